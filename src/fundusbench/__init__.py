@@ -1,0 +1,1 @@
+"""A reproducible benchmark for retinal fundus image enhancement."""

@@ -1,0 +1,1 @@
+"""Photographs: reading, cropping, degrading, splitting and storing them."""

@@ -1,0 +1,105 @@
+"""The interface between a method and the benchmark.
+
+Every image tensor is N×3×H×W, RGB, float32, from 0 to 1. Masks and maps are N×1×H×W.
+"""
+
+import importlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from fundusbench.settings import Strict
+
+Update = tuple[str, dict[str, Tensor]]
+"""An optimiser's name, and the weighted loss terms that it is to minimise."""
+
+BatchType = TypeVar("BatchType")
+
+
+@dataclass(frozen=True)
+class Batch:
+    low: Tensor  # degraded images
+    clean: Tensor  # paired: the originals of `low`; unpaired: photographs of other patients
+    mask: Tensor  # the field of view of `low`
+    spots: Tensor | None = None  # paired only: where the degradation put its spots
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
+    fraction: float  # of the whole training, from 0 up to 1
+    logged: bool = False  # whether this step ends a row of the history
+    notes: dict[str, Tensor] = field(default_factory=dict)  # further values for that row
+
+
+@dataclass(frozen=True)
+class Aids:
+    """What a method may use while it trains. None of it is saved with the method's weights."""
+
+    device: torch.device
+    segmenter: Callable[[Tensor], Tensor] | None = None  # frozen S_N, if `META` asks for it
+    pretrained: dict[str, Tensor] | None = None  # the weights that `Settings.pretrained` names
+
+
+class Enhancer(nn.Module):
+    """Enough for a classical or pretrained method."""
+
+    masks_output = False  # whether the method is defined to blacken all outside the field of view
+
+    def __init__(self, settings: Any, size: int) -> None:
+        """`size` is the side of the images that the method will train on."""
+        super().__init__()
+        self.settings = settings
+
+    def enhance(self, low: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class Learner(nn.Module, Generic[BatchType]):
+    """Anything that the shared loop can train.
+
+    The loop seeds torch before every step and saves `state_dict()`. A learner that draws its random
+    numbers from torch, and keeps its state in parameters and buffers, therefore resumes exactly.
+    """
+
+    def optimizers(self) -> dict[str, Optimizer]:
+        raise NotImplementedError
+
+    def schedule(self, fraction: float) -> float:
+        """The factor on every learning rate, after `fraction` of the training."""
+        return 1.0
+
+    def updates(self, batch: BatchType, progress: Progress) -> Iterator[Update]:
+        """Yield one update at a time. The loop has stepped its optimiser when this resumes."""
+        raise NotImplementedError
+
+
+class Trainable(Enhancer, Learner[Batch]):
+    """A method that learns from the benchmark's photographs."""
+
+    def setup(self, aids: Aids) -> None:
+        """Called once before training, on the device and before any checkpoint is loaded."""
+
+
+def frozen(network: nn.Module, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """`network` as a plain function: gradients pass through it, but it is never trained or saved."""
+    network.eval().requires_grad_(False)
+    return place(network, device).__call__
+
+
+Placed = TypeVar("Placed", bound=nn.Module)
+
+
+def place(network: Placed, device: torch.device) -> Placed:
+    """Move `network` to `device`, in the memory layout in which convolutions run fastest."""
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def build(name: str, settings: dict[str, Any], size: int) -> Enhancer:
+    """The class `Method` of `methods/<name>.py`, with fresh weights."""
+    module = importlib.import_module(f"fundusbench.methods.{name}")
+    return module.Method(getattr(module, "Settings", Strict)(**settings), size)

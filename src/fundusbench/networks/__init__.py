@@ -1,0 +1,1 @@
+"""Networks that several methods or tasks share."""

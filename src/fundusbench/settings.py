@@ -1,0 +1,35 @@
+"""Base classes for the `Settings` of a method.
+
+Planning evaluates a `Settings` class without importing its file, so the class body may use only
+literals and names from `typing` and `pydantic`.
+"""
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+
+
+class Strict(BaseModel):
+    """Settings in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class LoopSettings(Strict):
+    """What the training loop needs to know."""
+
+    samples: PositiveInt = 1_000_000  # length of training: 200 epochs of 5,000
+    batch_size: PositiveInt = 8
+    learning_rate: PositiveFloat = 1e-4
+
+    @property
+    def steps(self) -> int:
+        return -(-self.samples // self.batch_size)
+
+
+class TrainingSettings(LoopSettings):
+    """What every trainable method can be told."""
+
+    validations: PositiveInt = 200  # evenly spaced; the best by SSIM is kept
+    flips: bool = True
+    match_grade: bool = False  # draw each unpaired target with its input's retinopathy grade
+    scale: PositiveInt = 1  # the method works at this multiple of the preset's image size
+    pretrained: str | None = None  # a key of `fundusbench.pretrained.SOURCES`

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real photographs, which cannot be distributed with the code."""
+    if "FUNDUSBENCH_TEST_DATA" not in os.environ:
+        pytest.skip("set FUNDUSBENCH_TEST_DATA to a folder of real photographs")
+    return Path(os.environ["FUNDUSBENCH_TEST_DATA"])
