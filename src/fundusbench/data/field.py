@@ -1,0 +1,195 @@
+"""Finding the camera's field of view, and cropping a photograph to it.
+
+The result follows EyeQ's preprocessing (Fu et al., MICCAI 2019): the field, clipped to the frame,
+centred on a black square. The circle is fitted to the outline of the lit region by consensus
+instead of a Hough transform, which is much faster and also copes with short arcs.
+
+Coordinates are (x, y) from the frame's corner, so the first pixel's centre is (0.5, 0.5).
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fundusbench.data.images import Image, read_image, shrink
+from fundusbench.errors import BenchError
+
+SIDE = 512
+SEARCH_SIDE = 512  # fields are sought in a copy with this many pixels squared
+TOLERANCE = 1.5  # how far an outline may stray from its curve, in pixels of that copy
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Field:
+    """The part of an ellipse, nearly always a circle, that lies inside a box."""
+
+    centre: tuple[float, float]
+    radii: tuple[float, float]
+    box: tuple[int, int, int, int]  # left, top, right, bottom
+    frame: tuple[int, int]  # the photograph's width and height
+
+    @property
+    def square(self) -> tuple[int, int, int]:
+        """The left, top and side of the crop."""
+        left, top, right, bottom = self.box
+        side = max(right - left, bottom - top)
+        x, y = (left + right - side) // 2, (top + bottom - side) // 2
+        width, height = self.frame
+        if width == height and max(abs(x), abs(y), width - side) <= 0.01 * width:
+            return 0, 0, width  # already cropped: resampling again would only blur it
+        return x, y, side
+
+    def mask(self, size: int = SIDE) -> Image:
+        """The field as it lies in a crop of this size."""
+        x0, y0, side = self.square
+        left, top, right, bottom = self.box
+        steps = (np.arange(size) + 0.5) * side / size
+        x, y = x0 + steps, y0 + steps
+        across = np.where((left < x) & (x < right), ((x - self.centre[0]) / self.radii[0]) ** 2, np.inf)
+        down = np.where((top < y) & (y < bottom), ((y - self.centre[1]) / self.radii[1]) ** 2, np.inf)
+        return (across <= 1 - down[:, None]).astype(np.uint8) * 255
+
+
+def read_cropped(path: Path) -> tuple[Image, Image]:
+    """A photograph's crop and mask."""
+    # A JPEG's reduced decode is not antialiased like ours, so it must leave us some shrinking to do.
+    image = read_image(path, at_least=3 * SIDE // 2)
+    try:
+        field = find_field(image)
+        if field.square[2] < 1.25 * SIDE < min(field.frame):  # a small field in a large frame
+            image = read_image(path)
+            field = find_field(image)
+    except BenchError as error:
+        raise BenchError(f"{path}: {error}") from None
+    return _masked_crop(image, field, SIDE)
+
+
+def crop_photograph(image: Image, size: int = SIDE) -> tuple[Image, Image]:
+    """The crop, black outside the field, and its mask."""
+    return _masked_crop(image, find_field(image), size)
+
+
+def _masked_crop(image: Image, field: Field, size: int) -> tuple[Image, Image]:
+    mask = field.mask(size)
+    return crop(image, field, size) & np.dstack([mask] * 3), mask
+
+
+def crop(array: Image, field: Field, size: int = SIDE) -> Image:
+    """The field's square from a photograph, mask or label, padded with black and resized."""
+    x, y, side = field.square
+    inside = array[max(y, 0) : y + side, max(x, 0) : x + side]
+    top, left = max(-y, 0), max(-x, 0)
+    square = np.zeros((side, side, *array.shape[2:]), np.uint8)
+    square[top : top + inside.shape[0], left : left + inside.shape[1]] = inside
+    return shrink(square, size)
+
+
+def find_field(image: Image) -> Field:
+    """The field of view of a photograph with a dark surround, or with none."""
+    red, green, blue = cv2.split(_search_copy(image))
+    level = cv2.medianBlur(cv2.max(cv2.max(red, green), blue), 5)
+    sample = level[::4, ::4]
+    darkest, bright = np.percentile(sample, [1, 95])
+    # Where the retina fills the frame, the darkest pixels are not a surround.
+    black = darkest if darkest < min(bright / 3, 40) else 0
+    retina = sample[sample > black + max(2, (bright - black) / 8)]
+    if retina.size == 0 or np.ptp(level) < 3:
+        raise BenchError("no retina found: the frame is blank")
+    return _fit_field(level > black + max(2, (np.median(retina) - black) / 8), image.shape)
+
+
+def field_of_mask(mask: Image) -> Field:
+    """The field of a given mask. Its crop keeps all of the mask, however round that is."""
+    field = _fit_field(_search_copy(mask) > 127, mask.shape)
+    left, top, width, height = cv2.boundingRect((mask > 127).astype(np.uint8))
+    return replace(field, box=(left, top, left + width, top + height))
+
+
+def _search_copy(array: Image) -> Image:
+    height, width = array.shape[:2]
+    scale = SEARCH_SIDE / np.sqrt(height * width)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return np.asarray(cv2.resize(array, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+def _fit_field(lit: NDArray[np.bool_], shape: tuple[int, ...]) -> Field:
+    outline = _outline(lit)
+    low, high = outline.min(axis=0), outline.max(axis=0)
+    on_low, on_high = outline < low + TOLERANCE, outline > high - TOLERANCE
+    # Straight cuts lie on the bounding box, and say nothing about the circle.
+    centre, radii = _fit_curve(outline[~(on_low | on_high).any(axis=1)], low, high)
+
+    def limit(edge: Floats, on_edge: NDArray[np.bool_], otherwise: Floats) -> Floats:
+        """A side is cut if the outline runs along it. If not, the retina is only in shadow there."""
+        chord = 2 * radii[::-1] * np.sqrt(np.maximum(1 - ((edge - centre) / radii) ** 2, 0))
+        return np.where(on_edge.sum(axis=0) > np.minimum(chord, (high - low)[::-1]) / 3, edge, otherwise)
+
+    radii = radii + 0.5  # the outline runs through the centres of the last lit pixels
+    start = np.maximum(centre - radii, limit(low, on_low, np.zeros(2)) - 0.5)
+    end = np.minimum(centre + radii, limit(high, on_high, np.full(2, np.inf)) + 0.5)
+    frame = shape[1], shape[0]
+    scale = np.divide(frame, lit.shape[::-1])
+    box = np.clip(np.rint([start * scale, end * scale]), 0, frame).astype(int)
+    if (box[1] <= box[0]).any():
+        raise BenchError("no retina found: the picture is too small")
+    x, y = (centre * scale).tolist()
+    radius_x, radius_y = (radii * scale).tolist()
+    return Field((x, y), (radius_x, radius_y), tuple(box.ravel().tolist()), frame)
+
+
+def _outline(lit: NDArray[np.bool_]) -> Floats:
+    """The edge of the largest lit region, once lettering and thin bridges are removed."""
+    opened = cv2.morphologyEx(lit.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    contours, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    largest = max(contours, key=cv2.contourArea, default=None)
+    if largest is None or cv2.contourArea(largest) < 0.01 * lit.size:
+        raise BenchError("no retina found: less than 1% of the frame is lit")
+    return largest.reshape(-1, 2).astype(np.float64) + 0.5
+
+
+def _fit_curve(arcs: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The centre and radii of the curve that the arcs follow, within the box from `low` to `high`."""
+    middle, reach = (low + high) / 2, float(np.hypot(*(high - low))) / 2
+    if len(arcs) >= 20:
+        points = arcs[:: len(arcs) // 400 + 1] - middle
+        centre, radii, support = _consensus(points, reach, circular=True)
+        if support < 0.6:  # a shadow, or a photograph that was squashed into a square
+            ellipse = _consensus(points, reach, circular=False)
+            if ellipse[2] > 0.85:
+                centre, radii, support = ellipse
+        if support > 0.15:
+            return middle + centre, radii
+    return middle, np.full(2, reach + 1)  # no round edge in sight: the field is the whole box
+
+
+def _consensus(points: Floats, reach: float, circular: bool) -> tuple[Floats, Floats, float]:
+    """Fit ax² + by² + cx + dy = 1 by RANSAC. Returns centre, radii and the share of points on it."""
+    squares = points**2
+    terms = np.column_stack([squares.sum(axis=1) if circular else squares, points])
+
+    def fit(rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each set of rows: the centre, the radii, and how far outside each point lies."""
+        normal = rows.mT @ rows + 1e-6 * np.eye(terms.shape[1])
+        solution = np.linalg.solve(normal, rows.sum(axis=1)[..., None])[..., 0]
+        quadratic = np.maximum(solution[:, [0, -3]], 1e-12)  # a and b, which a circle shares
+        centre = -solution[:, -2:] / (2 * quadratic)
+        radii = np.sqrt((1 + (quadratic * centre**2).sum(axis=1, keepdims=True)) / quadratic)
+        x, y = ((points[:, axis] - centre[:, [axis]]) / radii[:, [axis]] for axis in (0, 1))
+        outside = (np.sqrt(x**2 + y**2) - 1) * radii.min(axis=1, keepdims=True)
+        outside[radii.max(axis=1) > 2 * reach] = np.inf
+        return centre, radii, outside
+
+    # Multiples of irrational numbers spread evenly, and need no random generator.
+    picks = np.outer(np.arange(1, 201), np.sqrt([2, 3, 5, 7][: terms.shape[1]])) % 1
+    centre, radii, outside = fit(terms[(picks * len(points)).astype(int)])
+    for _ in range(3):
+        near = np.abs(outside) < TOLERANCE
+        # Shadows only eat into the field, so light outside a curve counts against it.
+        best = np.argmax(near.sum(axis=1) - (outside > 4 * TOLERANCE).sum(axis=1))
+        centre, radii, outside = fit(terms[near[best]][None])
+    return centre[0], radii[0], float(np.mean(np.abs(outside) < TOLERANCE))
