@@ -214,7 +214,7 @@ class Method(Trainable):
 
     def setup(self, aids: Aids) -> None:
         self.segmenter = aids.segmenter
-        if aids.pretrained is None:
+        if not aids.pretrained:
             return
         width, blocks = self.settings.width, self.settings.encoder_blocks
         if (width, blocks) != (PAPER_WIDTH, RESNET34_BLOCKS):
@@ -238,7 +238,6 @@ class Method(Trainable):
     @torch.no_grad()
     def label(self, clean: Tensor) -> Tensor:
         """Vessel probabilities. S_N knows vessels only at the preset's size, so it looks there."""
-        assert self.segmenter is not None
         vessels = self.segmenter(F.avg_pool2d(clean, self.settings.scale))
         return F.interpolate(vessels, clean.shape[2:], mode="bilinear")
 
