@@ -120,18 +120,19 @@ def _search_copy(array: Image) -> Image:
 def _fit_field(lit: NDArray[np.bool_], shape: tuple[int, ...]) -> Field:
     outline = _outline(lit)
     low, high = outline.min(axis=0), outline.max(axis=0)
-    on_low, on_high = outline < low + TOLERANCE, outline > high - TOLERANCE
     # Straight cuts lie on the bounding box, and say nothing about the circle.
-    centre, radii = _fit_curve(outline[~(on_low | on_high).any(axis=1)], low, high)
+    arcs = outline[((low + TOLERANCE < outline) & (outline < high - TOLERANCE)).all(axis=1)]
+    centre, radii = _fit_curve(arcs, low, high)
 
-    def limit(edge: Floats, on_edge: NDArray[np.bool_], otherwise: Floats) -> Floats:
-        """A side is cut if the outline runs along it. If not, the retina is only in shadow there."""
+    def is_cut(edge: Floats) -> NDArray[np.bool_]:
+        """Whether the outline runs along a side. If not, the retina is only in shadow there."""
+        along = (np.abs(outline - edge) < 5 * TOLERANCE).sum(axis=0)  # cuts can be soft and askew
         chord = 2 * radii[::-1] * np.sqrt(np.maximum(1 - ((edge - centre) / radii) ** 2, 0))
-        return np.where(on_edge.sum(axis=0) > np.minimum(chord, (high - low)[::-1]) / 3, edge, otherwise)
+        return along > np.minimum(chord, (high - low)[::-1]) / 2
 
     radii = radii + 0.5  # the outline runs through the centres of the last lit pixels
-    start = np.maximum(centre - radii, limit(low, on_low, np.zeros(2)) - 0.5)
-    end = np.minimum(centre + radii, limit(high, on_high, np.full(2, np.inf)) + 0.5)
+    start = np.maximum(centre - radii, np.where(is_cut(low), low - 0.5, 0))
+    end = np.minimum(centre + radii, np.where(is_cut(high), high + 0.5, np.inf))
     frame = shape[1], shape[0]
     scale = np.divide(frame, lit.shape[::-1])
     box = np.clip(np.rint([start * scale, end * scale]), 0, frame).astype(int)
