@@ -200,11 +200,13 @@ class Method(Trainable):
         # These read images, so their fan-in does not change with the width.
         entries = self.vessels.encoder, self.artifacts, self.correction.stem, self.correction.enlarge
         fixed = {convolutions(entry)[0] for entry in entries}
-        branches = {block.second for block in self.modules() if isinstance(block, Residual)}
+        # At He's gain, each residual block would double the variance and the outputs would start saturated.
+        damped: set[nn.Module] = {block.second for block in self.modules() if isinstance(block, Residual)}
+        damped |= {convolutions(end)[-1] for end in (self.vessels.head, self.artifacts, self.correction.head)}
         for conv in convolutions(self):
             if self.settings.init == "paper":
                 deviation = 0.02 * (1 if conv in fixed else math.sqrt(PAPER_WIDTH / self.settings.width))
-            elif conv in branches:  # at full gain, each of 24 blocks in series would double the variance
+            elif conv in damped:
                 deviation = 0.1 / math.sqrt(fan_in(conv))
             else:
                 deviation = math.sqrt(2 / fan_in(conv))

@@ -113,8 +113,8 @@ class Snake(nn.Module):
         offsets = F.group_norm(offsets.contiguous(), 5, scale, shift).tanh()
         drift = torch.bmm(self.paths.expand(n, -1, -1), offsets.flatten(2)).view(n, -1, h, w)
         right, down = (drift, self.taps) if self.vertical else (self.taps, drift)
-        columns = torch.linspace(-1, 1, w, device=x.device).add(right, alpha=2 / (w - 1))
-        rows = torch.linspace(-1, 1, h, device=x.device)[:, None].add(down, alpha=2 / (h - 1))
+        rows, columns = (torch.linspace(-1, 1, s, dtype=self.taps.dtype, device=x.device) for s in (h, w))
+        rows, columns = rows[:, None].add(down, alpha=2 / (h - 1)), columns.add(right, alpha=2 / (w - 1))
         return torch.stack(torch.broadcast_tensors(columns, rows), -1)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -129,12 +129,13 @@ class Snake(nn.Module):
         else:
             sampled = sample(x, grid.flatten(1, 2)).view(n, -1, h * w)
             y = torch.bmm(sides.view(1, b, -1).expand(n, -1, -1), sampled)
-        y = y.view(n, b, h, w) + F.conv2d(x, centre[..., None], self.kernel.bias)
+        # A sum takes its first operand's memory layout, and the next convolution wants that of `x`.
+        y = F.conv2d(x, centre[..., None], self.kernel.bias) + y.view(n, b, h, w)
         return self.norm(y).relu_()
 
 
 def sample(x: Tensor, grid: Tensor) -> Tensor:
-    return F.grid_sample(x, grid, padding_mode="border", align_corners=True)
+    return F.grid_sample(x.contiguous(), grid, padding_mode="border", align_corners=True)
 
 
 class Stage(nn.Module):
