@@ -20,9 +20,10 @@ from fundusbench.errors import BenchError
 
 CODES = ("001", "010", "011", "100", "101", "110", "111")
 TINTS = ((141, 238, 238), (177, 195, 147))
+LUMA = np.array([19595, 38470, 7471], np.float32) / 2**16  # Pillow's weights: sums of them are exact
 
 Pair = tuple[int, int]
-Levels = NDArray[np.float32]  # grey levels from 0 to 255, not yet rounded
+Levels = NDArray[np.float32]  # 0 to 255, not yet rounded; channels first, which broadcasts much faster
 
 
 class Record(BaseModel):
@@ -150,8 +151,9 @@ def render(image: Image, mask: Image, draws: Draws) -> Image:
     """Degrade a cropped photograph. The result is black outside the mask."""
     if image.shape != (SIDE, SIDE, 3) or mask.shape != (SIDE, SIDE):
         raise ValueError(f"the model needs a {SIDE} px image and mask, not {image.shape} and {mask.shape}")
-    planes = np.ascontiguousarray(image.transpose(2, 0, 1))  # channels first: broadcasting is much faster
-    levels = (_recolour(planes, draws.colour) if draws.colour else planes).astype(np.float32)
+    levels = np.array(cv2.split(image), np.float32)
+    if draws.colour:
+        _recolour(levels, draws.colour)
     if draws.halo:
         _add_halo(levels, draws.halo)
     if draws.dark_patch:
@@ -174,27 +176,21 @@ def spot_mask(draws: Draws) -> Image:
     return mask
 
 
-def _recolour(planes: Image, colour: Colour) -> Image:
-    """Pillow's `ImageEnhance` for brightness, contrast and saturation, the first two as tables."""
+def _recolour(levels: Levels, colour: Colour) -> None:
+    """Pillow's `ImageEnhance` for brightness, contrast and saturation, each truncated to 8 bits."""
 
-    def blend(base: Image | int, top: Image, factor: float) -> Image:
-        mixed = np.subtract(top, base, dtype=np.float32)
-        mixed *= factor
-        mixed += base
-        return mixed.clip(0, 255, out=mixed).astype(np.uint8)
+    def blend(base: Levels | int, factor: float) -> None:
+        np.subtract(levels, base, out=levels)
+        np.multiply(levels, factor, out=levels)
+        np.add(levels, base, out=levels)
+        np.floor(levels.clip(0, 255, out=levels), out=levels)
 
-    def look_up(table: Image) -> Image:
-        return np.asarray(cv2.LUT(planes.reshape(-1, SIDE), table), np.uint8).reshape(planes.shape)
+    def grey() -> Levels:
+        return np.floor(np.tensordot(LUMA, levels, axes=1) + 0.5)
 
-    def grey(rgb: Image) -> Image:
-        red, green, blue = rgb
-        weighted = red * np.uint32(19595) + green * np.uint32(38470) + blue * np.uint32(7471)
-        return ((weighted + 2**15) >> 16).astype(np.uint8)
-
-    table = blend(0, np.arange(256, dtype=np.uint8), colour.brightness)
-    table = blend(int(grey(look_up(table)).mean() + 0.5), table, colour.contrast)
-    contrasted = look_up(table)
-    return blend(grey(contrasted), contrasted, colour.saturation)
+    blend(0, colour.brightness)
+    blend(int(cv2.mean(grey())[0] + 0.5), colour.contrast)
+    blend(grey(), colour.saturation)
 
 
 def _add_halo(levels: Levels, halo: Halo) -> None:
@@ -241,12 +237,15 @@ def _blurred_ring(centre: Pair, outer: int, inner: int | None, kernel: Pair, sig
     Each row of a disc is one run of pixels, so blurring along it takes two look-ups in a table of
     running sums. Blurring down the columns is then one matrix product. All terms are whole
     numbers below 2⁵³, which makes the sums exact in whatever order BLAS and its threads add them.
+    A wide blur is so smooth that every few pixels suffice: interpolating between them is right to
+    a fraction of a grey level.
     """
     x, y = centre
-    across, down = _blur_matrix(kernel[0], sigma), _blur_matrix(kernel[1], sigma)
-    running = np.zeros((SIDE + 1, SIDE))
-    for column, weights in enumerate(across):  # several times faster than cumsum down the rows
-        np.add(running[column], weights, out=running[column + 1])
+    step = min(kernel) // 40 | 1  # odd, so that each sample is the middle pixel of its block
+    samples = np.minimum(np.arange(0, SIDE, step) + step // 2, SIDE - 1)
+    across, down = (_blur_matrix(width, sigma, samples) for width in kernel)
+    running = np.zeros((SIDE + 1, len(samples)))
+    np.cumsum(across, axis=0, out=running[1:])
     top, bottom = max(y - outer, 0), min(y + outer + 1, SIDE)
 
     def blurred_rows(radius: int) -> NDArray[np.float64]:
@@ -256,17 +255,18 @@ def _blurred_ring(centre: Pair, outer: int, inner: int | None, kernel: Pair, sig
         return running[end.clip(0, SIDE)] - running[start.clip(0, SIDE)]
 
     rows = blurred_rows(outer) if inner is None else blurred_rows(outer) - blurred_rows(inner)
-    blurred = (down[top:bottom].T @ rows).astype(np.float32)
-    return blurred / np.float32(down[:, 0].sum() * across[:, 0].sum())
+    blurred = down[top:bottom].T @ rows / (down[:, 0].sum() * across[:, 0].sum())
+    enlarged = cv2.resize(blurred.astype(np.float32), None, fx=step, fy=step)
+    return np.asarray(enlarged[:SIDE, :SIDE], np.float32)
 
 
-def _blur_matrix(width: int, sigma: float) -> NDArray[np.float64]:
-    """Entry (i, j) is pixel i's whole-number weight in blurred pixel j, with mirrored borders."""
+def _blur_matrix(width: int, sigma: float, samples: NDArray[np.int_]) -> NDArray[np.float64]:
+    """Entry (i, j) is pixel i's whole-number weight in the blur at sample j, with mirrored borders."""
     half = width // 2
     weights = np.rint(2**24 * cv2.getGaussianKernel(width, sigma).ravel())
-    # Row k of this view belongs to pixel k − half, which may lie beyond the border.
-    shifted = sliding_window_view(np.pad(weights, SIDE - 1), SIDE)[::-1]
-    matrix = shifted[half : half + SIDE].copy()
+    # Row k belongs to pixel k − half, which may lie beyond the border.
+    shifted = sliding_window_view(np.pad(weights, SIDE - 1), SIDE)[::-1, samples]
+    matrix = shifted[half : half + SIDE]
     matrix[1 : half + 1] += shifted[:half][::-1]
     matrix[SIDE - 1 - half : SIDE - 1] += shifted[half + SIDE :][::-1]
     return matrix

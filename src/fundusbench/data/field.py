@@ -58,7 +58,7 @@ class Field:
 def read_cropped(path: Path) -> tuple[Image, Image]:
     """A photograph's crop and mask."""
     # A JPEG's reduced decode is not antialiased like ours, so it must leave us some shrinking to do.
-    image = read_image(path, at_least=3 * SIDE // 2)
+    image = read_image(path, at_least=4 * SIDE // 3)
     try:
         field = find_field(image)
         if field.square[2] < 1.25 * SIDE < min(field.frame):  # a small field in a large frame
@@ -76,7 +76,7 @@ def crop_photograph(image: Image, size: int = SIDE) -> tuple[Image, Image]:
 
 def _masked_crop(image: Image, field: Field, size: int) -> tuple[Image, Image]:
     mask = field.mask(size)
-    return crop(image, field, size) & np.dstack([mask] * 3), mask
+    return np.asarray(cv2.copyTo(crop(image, field, size), mask), np.uint8), mask
 
 
 def crop(array: Image, field: Field, size: int = SIDE) -> Image:
@@ -140,7 +140,8 @@ def _fit_field(lit: NDArray[np.bool_], shape: tuple[int, ...]) -> Field:
         raise BenchError("no retina found: the picture is too small")
     x, y = (centre * scale).tolist()
     radius_x, radius_y = (radii * scale).tolist()
-    return Field((x, y), (radius_x, radius_y), tuple(box.ravel().tolist()), frame)
+    left, top, right, bottom = box.ravel().tolist()
+    return Field((x, y), (radius_x, radius_y), (left, top, right, bottom), frame)
 
 
 def _outline(lit: NDArray[np.bool_]) -> Floats:
@@ -157,7 +158,7 @@ def _fit_curve(arcs: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]
     """The centre and radii of the curve that the arcs follow, within the box from `low` to `high`."""
     middle, reach = (low + high) / 2, float(np.hypot(*(high - low))) / 2
     if len(arcs) >= 20:
-        points = arcs[:: len(arcs) // 400 + 1] - middle
+        points = arcs[:: len(arcs) // 250 + 1] - middle
         centre, radii, support = _consensus(points, reach, circular=True)
         if support < 0.6:  # a shadow, or a photograph that was squashed into a square
             ellipse = _consensus(points, reach, circular=False)
