@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from fundusbench.errors import BenchError
 from fundusbench.settings import Strict
 
 Update = tuple[str, dict[str, Tensor]]
@@ -36,13 +37,17 @@ class Progress:
     notes: dict[str, Tensor] = field(default_factory=dict)  # further values for that row
 
 
+def no_segmenter(images: Tensor) -> Tensor:
+    raise BenchError('this method uses the segmenter: add "segmenter": True to its META')
+
+
 @dataclass(frozen=True)
 class Aids:
     """What a method may use while it trains. None of it is saved with the method's weights."""
 
     device: torch.device
-    segmenter: Callable[[Tensor], Tensor] | None = None  # frozen S_N, if `META` asks for it
-    pretrained: dict[str, Tensor] | None = None  # the weights that `Settings.pretrained` names
+    segmenter: Callable[[Tensor], Tensor] = no_segmenter  # frozen S_N, giving vessel probabilities
+    pretrained: dict[str, Tensor] = field(default_factory=dict)  # what `Settings.pretrained` names
 
 
 class Enhancer(nn.Module):

@@ -4,6 +4,8 @@ Planning evaluates a `Settings` class without importing its file, so the class b
 literals and names from `typing` and `pydantic`.
 """
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 
@@ -33,3 +35,16 @@ class TrainingSettings(LoopSettings):
     match_grade: bool = False  # draw each unpaired target with its input's retinopathy grade
     scale: PositiveInt = 1  # the method works at this multiple of the preset's image size
     pretrained: str | None = None  # a key of `fundusbench.pretrained.SOURCES`
+
+
+class SegmenterSettings(LoopSettings):
+    """A vessel segmenter. The defaults are those of the downstream task's U-Net."""
+
+    samples: PositiveInt = 8_000  # 2,000 steps
+    batch_size: PositiveInt = 4
+    learning_rate: PositiveFloat = 1e-3
+    decay: bool = False  # lower the rate to 0 over the second half
+    network: Literal["unet", "cascade"] = "unet"
+    width: PositiveInt = 64
+    depth: PositiveInt = 4
+    crop: PositiveInt | None = None  # train on squares of this side, instead of whole images

@@ -1,0 +1,64 @@
+"""Context-aware OT: optimal transport with a contextual cost on frozen ImageNet features.
+
+The published method reads VGG-19 at relu5_4. `pretrained: resnet18` is a far cheaper substitute,
+read after its second stage, which at 128 px gives the same 16×16 grid as VGG-19 does at 256 px.
+"""
+
+from typing import Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision import models
+from torchvision.transforms import Normalize
+
+from fundusbench.method import Aids, Batch, Progress, frozen
+from fundusbench.wasserstein import WassersteinGAN, WassersteinSettings
+
+META = {
+    "label": "Context-aware OT",
+    "supervision": "unpaired",
+    "citation": "Retinal-Research/Contextual-OT",
+}
+
+BANDWIDTH = 0.5
+
+
+class Settings(WassersteinSettings):
+    samples: PositiveInt = 600_000  # 100 epochs of 6,000
+    batch_size: PositiveInt = 2
+    validations: PositiveInt = 100
+    flips: bool = False
+    pretrained: Literal["vgg19", "resnet18"] = "vgg19"
+    lambda_context: NonNegativeFloat = 50
+
+
+def feature_network(name: str, weights: dict[str, Tensor]) -> nn.Module:
+    if name == "vgg19":
+        kept = {"features": models.vgg.make_layers(models.vgg.cfgs["E"])[:-1]}
+    else:
+        kept = dict(list(models.resnet18().named_children())[:6])
+    trunk = nn.ModuleDict(kept)
+    trunk.load_state_dict({key: weights[key] for key in trunk.state_dict()})
+    return nn.Sequential(Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), *kept.values())
+
+
+def contextual_cost(output: Tensor, source: Tensor) -> Tensor:
+    """Low when every feature vector of `source` is the clear best match of one in `output`."""
+    centre = source.mean((0, 2, 3), keepdim=True)
+    f, g = (F.normalize((features - centre).flatten(2), dim=1) for features in (output, source))
+    distance = (1 - f.mT @ g).clamp_min(0)  # rounding can take a cosine above 1
+    relative = distance / (distance.amin(2, keepdim=True) + 1e-5)
+    affinity = ((1 - relative) / BANDWIDTH).softmax(2)
+    return -(affinity.amax(1).mean(1) + 1e-5).log().mean()
+
+
+class Method(WassersteinGAN):
+    def setup(self, aids: Aids) -> None:
+        self.features = frozen(feature_network(self.settings.pretrained, aids.pretrained), aids.device)
+
+    def costs(self, batch: Batch, output: Tensor, progress: Progress) -> dict[str, Tensor]:
+        with torch.no_grad():
+            source = self.features(batch.low)
+        return {"context": self.settings.lambda_context * contextual_cost(self.features(output), source)}

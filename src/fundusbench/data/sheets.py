@@ -1,0 +1,47 @@
+"""Label tables, as spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from fundusbench.errors import BenchError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BenchError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BenchError(f"{path} is not UTF-8 text: save it again with that encoding") from None
+
+
+def read_sheet(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number, and its cells under the keys of `columns`, whose values are headers."""
+    lines = read_text(path).splitlines(keepends=True)
+    wanted = {key: plain(header) for key, header in columns.items()}
+    for start, line in enumerate(lines):
+        for delimiter in ",;\t":
+            header = [plain(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+            if set(wanted.values()) <= set(header):
+                if twice := [name for name in wanted.values() if header.count(name) > 1]:
+                    raise BenchError(f"{path}, line {start + 1}: two columns are called {twice[0]}")
+                places = {key: header.index(name) for key, name in wanted.items()}
+                reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+                for row in reader:
+                    row += [""] * len(header)
+                    cells = {key: row[place].strip() for key, place in places.items()}
+                    if any(cells.values()) and [plain(cell) for cell in cells.values()] != [*wanted.values()]:
+                        yield start + 1 + reader.line_num, cells
+                return
+    raise BenchError(f"{path} has no header row with the columns {', '.join(columns.values())}")
+
+
+def plain(header: str) -> str:
+    return re.sub(r'[\s_"-]+', "_", header.strip(' \t"').casefold()).strip("_")
+
+
+def category(cell: str) -> str:
+    """One spelling for a code that a spreadsheet may have saved as 2, 2.0 or 2,00."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", cell.casefold())

@@ -1,0 +1,129 @@
+"""The benchmark's settings: a preset, under `config/config.yaml`, under the command line."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from fundusbench.data.split import Split
+from fundusbench.errors import BenchError
+from fundusbench.planning.plugins import NAME, found
+from fundusbench.planning.validation import read_yaml, unknown, validate
+from fundusbench.settings import SegmenterSettings, Strict
+
+Item = TypeVar("Item")
+
+
+def listed(value: Any) -> Any:
+    """Accept `a,b` and a single value for a list, and drop repeats."""
+    items = value if isinstance(value, list) else [item.strip() for item in str(value).split(",")]
+    return [item for place, item in enumerate(items) if item not in items[:place]]
+
+
+Several = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
+
+
+class Degradation(Strict):
+    # YAML reads 011 without quotes as the octal number 9, so only 1xx may come as a number.
+    code: Annotated[Literal["001", "010", "011", "100", "101", "110", "111"], BeforeValidator(str)] = "111"
+    seed: int = 0
+
+
+class Synthetic(Strict):
+    """Drawn retinas, in place of the photographs and the first vessel set."""
+
+    patients: PositiveInt
+    vessel_images: PositiveInt  # in each of the training and test parts
+
+
+class Ablation(Strict):
+    """Table 2: one method, at several values of one setting."""
+
+    method: str
+    setting: str
+    values: Several[float]
+
+
+class External(Strict):
+    """A method from elsewhere: a folder of its outputs, or commands that make them."""
+
+    label: str = ""
+    supervision: Literal["paired", "unpaired", "none"] = "none"
+    outputs: str | None = None
+    train: str | None = None
+    enhance: str | None = None
+    conda: str | None = None  # an environment file
+    watch: list[str] = Field(default_factory=list)  # source files or folders; an edit reruns the method
+
+    @model_validator(mode="after")
+    def one_way(self) -> Self:
+        if bool(self.outputs) == bool(self.enhance) or (self.outputs and self.train):
+            raise ValueError("give either `outputs`, or `enhance` with or without `train`")
+        if self.train and self.supervision == "none":
+            raise ValueError("with `train`, set `supervision` to paired or unpaired")
+        return self
+
+
+class Slurm(Strict):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    account: str | None = None
+    partition: str | None = None
+    gpu_partition: str | None = None
+    gpu_type: str | None = None
+    training_hours: PositiveInt = 24  # a job that runs out of time is resumed
+
+
+class Config(Strict):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    preset: str
+    methods: Several[str]
+    seeds: Several[NonNegativeInt]
+    metrics: Several[str]
+    ablation: Ablation | None = None
+    repeats: PositiveInt = 3  # the fewest seeds for a task's own segmenter
+
+    eyeq: str | None = None
+    drive: str | None = None
+    folders: dict[str, str] = Field(default_factory=dict)  # of other data sets, by name
+    photographs: str = "eyeq"
+    vessels: Several[str] = Field(default_factory=lambda: ["drive"])
+    synthetic: Synthetic | None = None
+    size: int = Field(ge=32, le=512, multiple_of=16)
+    split: Split = Split()
+    degradation: Degradation = Degradation()
+    probes: PositiveInt = 200  # the most test photographs that the audit alters
+
+    training: dict[str, Any] = Field(default_factory=dict)  # for every trained method
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by method or task
+    segmenter: SegmenterSettings
+    judge: SegmenterSettings
+    external: dict[Annotated[str, Field(pattern=f"^{NAME.pattern}$")], External] = Field(default_factory=dict)
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: PositiveInt = 1  # of each job
+    slurm: Slurm = Slurm()
+
+    @property
+    def results(self) -> Path:
+        return Path("results", self.preset)
+
+
+def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in over.items():
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if nested else None if value == "null" else value
+    return result
+
+
+def load_config(overrides: dict[str, Any]) -> Config:
+    chosen = merged(read_yaml(found("config", ".yaml")["config"]), overrides)
+    presets, name = found("config/presets", ".yaml"), str(chosen.setdefault("preset", "demo"))
+    if name not in presets:
+        raise BenchError(unknown("preset", name, presets))
+    config = validate(Config, merged(read_yaml(presets[name]), chosen), "the config")
+    if config.synthetic and (overrides.get("eyeq") or overrides.get("drive")):
+        raise BenchError(f"the preset {name} draws its own retinas: choose laptop or paper to use your data")
+    return config

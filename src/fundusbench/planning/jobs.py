@@ -1,0 +1,68 @@
+"""A job before it has run."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fundusbench.files import fingerprint, replacing
+from fundusbench.planning.source import code_digest
+from fundusbench.runner import provenance
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    """A call of `fundusbench.jobs.<rule>.run`, which fills the folder `results / name`."""
+
+    results: Path
+    rule: str
+    name: str
+    settings: dict[str, Any]
+    inputs: dict[str, "Planned"] = field(default_factory=dict)
+    plugins: tuple[str, ...] = ()  # modules that the job imports by name
+    watched: str = ""  # a fingerprint of whatever else it reads
+
+    @property
+    def output(self) -> Path:
+        return self.results / self.name
+
+    @property
+    def made(self) -> list[str]:
+        """The outputs that its rule declares."""
+        return [str(self.output)]
+
+    @property
+    def modules(self) -> list[str]:
+        return [f"fundusbench.jobs.{self.rule}", *self.plugins]
+
+    @cached_property
+    def code(self) -> str:
+        return code_digest(*self.modules)
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with anything that could change the result, here or in an earlier job."""
+        earlier = {name: job.key for name, job in self.inputs.items()}
+        return fingerprint(self.name, self.code, self.settings, self.watched, earlier)
+
+    @property
+    def order(self) -> Path:
+        """The file from which `fundusbench.runner` learns what to do."""
+        return self.results / ".orders" / f"{self.key}.json"
+
+    def write_order(self) -> None:
+        if self.order.exists():
+            return
+        order = {field: getattr(self, field) for field in ("name", "key", "code", "modules", "settings")}
+        order["inputs"] = {name: [job.output, job.key] for name, job in self.inputs.items()}
+        order |= {"output": self.output, "state": self.results / "checkpoints" / self.name}
+        with replacing(self.order) as partial:
+            partial.write_text(json.dumps(order, default=str))
+
+    def expire(self) -> None:
+        """Backdate an outdated result, so that Snakemake remakes it even if `.snakemake/` is gone."""
+        if provenance(self.output).get("key", self.key) != self.key:
+            for path in [self.output, *self.output.iterdir()]:
+                os.utime(path, (1, 1))

@@ -1,0 +1,115 @@
+"""The plan, as Snakemake's rules see it."""
+
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fundusbench.devices import visible_gpus
+from fundusbench.errors import BenchError
+from fundusbench.paths import ROOT
+from fundusbench.planning.config import load_config
+from fundusbench.planning.jobs import Planned
+from fundusbench.planning.plan import Plan
+from fundusbench.planning.tables import plan_tables
+
+
+class Session:
+    """`in_charge` is false on a compute node, where Snakemake plans again to run a single job."""
+
+    def __init__(
+        self,
+        overrides: dict[str, Any],
+        in_charge: bool,
+        dry_run: bool,
+        on_cluster: Callable[[], bool],
+        use_conda: bool,
+    ) -> None:
+        self.config = config = load_config(overrides)
+        self.on_cluster, self.use_conda = on_cluster, use_conda
+        if in_charge:
+            print(
+                f"fundusbench: running the preset `{config.preset}`. Choose demo, laptop or paper with "
+                "`preset:` in config/config.yaml, `--config preset=NAME` or `fundusbench run --preset NAME`.",
+                file=sys.stderr,
+            )
+        plan = Plan(config)
+        plan_tables(plan)
+        self.wanted = list(plan.jobs.values())
+        plan.export()  # made only on request, or for a method that needs it
+        self.jobs = plan.jobs
+
+        own = {
+            name: each.conda for name, each in config.external.items() if each.conda and name in plan.methods
+        }
+        if own and not use_conda:
+            raise BenchError(f"the method {min(own)} has its own conda environment: add --use-conda")
+        self.environments = {name: str(Path(file).resolve()) for name, file in own.items()}
+        self.environments["fundusbench"] = str(ROOT / "environment.yml")
+        if in_charge and not dry_run:
+            for job in self.jobs.values():
+                job.expire()
+
+    def job(self, pattern: str, wildcards: Any) -> Planned:
+        name = pattern.format(**wildcards)
+        if name not in self.jobs:
+            raise BenchError(
+                f"{self.config.results / name} is no part of this run: check `methods` and `seeds`"
+            )
+        return self.jobs[name]
+
+    def inputs(self, pattern: str) -> Callable[[Any], list[str]]:
+        return lambda wildcards: [
+            path for job in self.job(pattern, wildcards).inputs.values() for path in job.made
+        ]
+
+    def order(self, pattern: str) -> Callable[[Any], str]:
+        return lambda wildcards: str(self.job(pattern, wildcards).order)
+
+    def outputs(self, rule: str | None = None) -> list[str]:
+        return [path for job in self.wanted if rule in (None, job.rule) for path in job.made]
+
+    @property
+    def external_runs(self) -> str:
+        """A pattern for the runs of methods from elsewhere."""
+        return rf"(?:{'|'.join(self.config.external)})(?:\.seed\d+)?"
+
+    def environment_of(self, run: str) -> str:
+        return self.environments.get(run.partition(".")[0], self.environments["fundusbench"])
+
+    @cached_property
+    def local_gpus(self) -> list[str]:
+        return visible_gpus()
+
+    def uses_gpu(self) -> bool:
+        device = self.config.device
+        return device == "cuda" or (device == "auto" and (self.on_cluster() or bool(self.local_gpus)))
+
+    def needs(self, gigabytes: int, minutes: int, gpu: bool = False) -> dict[str, Any]:
+        """A rule's resources. Some are functions, because the executor is not known until jobs start."""
+        slurm = self.config.slurm
+        resources: dict[str, Any] = {
+            "mem_mb": 1024 * gigabytes,
+            "runtime": minutes,
+            "cpus_per_task": self.config.threads,  # `threads` alone is capped at the login node's cores
+            "gpu": lambda _: int(gpu and self.uses_gpu()),
+        }
+        if slurm.account:
+            resources["slurm_account"] = slurm.account
+        if slurm.partition or (gpu and slurm.gpu_partition):
+            resources["slurm_partition"] = lambda _: (
+                (gpu and self.uses_gpu() and slurm.gpu_partition) or slurm.partition
+            )
+        if gpu and slurm.gpu_type:
+            resources["gpu_model"] = lambda _: slurm.gpu_type if self.uses_gpu() else None
+        return resources
+
+    def write_orders(self) -> None:
+        for job in self.jobs.values():
+            job.write_order()
+
+    def sign_off(self) -> None:
+        for path in (self.config.results / "tables", self.config.results / "report.html"):
+            if path.exists():
+                print(f"See {path}", file=sys.stderr)

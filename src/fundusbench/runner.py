@@ -1,0 +1,118 @@
+"""Runs one planned job, and records where its result came from."""
+
+import argparse
+import importlib
+import json
+import os
+import platform
+import sys
+import time
+import traceback
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from fundusbench.devices import no_gpu, own_gpu
+from fundusbench.errors import BenchError
+from fundusbench.files import checksum, fingerprint, replacing
+from fundusbench.job import Job
+from fundusbench.planning.source import code_digest
+
+FORMAT = 1
+PROVENANCE = "provenance.json"
+LIBRARIES = ("torch", "torchvision", "numpy", "scipy", "pillow", "opencv-python-headless", "gudhi", "lpips")
+AGAIN = "Run the same command again."
+
+
+def provenance(folder: Path) -> dict[str, Any]:
+    """What is recorded about a finished job's folder; nothing if it is not finished."""
+    path = folder / PROVENANCE
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
+    """`order` is a planned job, as `planning.jobs.Planned.order` gives it."""
+    if code_digest(*order["modules"]) != order["code"]:
+        raise BenchError(f"the code has changed since this run was planned. {AGAIN}")
+    inputs, checksums = {}, {}
+    for name, (folder, key) in order["inputs"].items():
+        inputs[name], record = Path(folder), provenance(Path(folder))
+        if record.get("key") != key:
+            raise BenchError(f"{folder} was made from other code, settings or data. {AGAIN}")
+        checksums[name] = record["checksum"]
+    # Keyed by what the inputs hold, so an input that was made again to the same bytes costs no training.
+    state = Path(order["state"], fingerprint(order["code"], order["settings"], checksums))
+    job = Job(order["name"], Path(order["output"]), inputs, state, "cuda" if gpu else "cpu", threads)
+
+    started = time.monotonic()
+    os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    with own_gpu() if gpu else nullcontext():
+        module = importlib.import_module(order["modules"][0])
+        hardware = {"host": platform.node(), "cpu": processor(), "threads": threads} | set_up_torch(gpu)
+        job.output.mkdir(parents=True, exist_ok=True)
+        module.run(job, **order["settings"])
+
+    results = sorted(path for path in job.output.rglob("[!.]*") if path.is_file() and path.name != PROVENANCE)
+    record = {
+        "format": FORMAT,
+        **{field: order[field] for field in ("name", "key", "code", "settings")},
+        "inputs": checksums,
+        "checksum": fingerprint([(str(path.relative_to(job.output)), checksum(path)) for path in results]),
+        "versions": versions(),
+        "hardware": hardware,
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seconds": round(time.monotonic() - started, 1),
+        **job.notes,
+    }
+    with replacing(job.output / PROVENANCE) as partial:
+        partial.write_text(json.dumps(record, indent=1) + "\n")
+
+
+def set_up_torch(gpu: bool) -> dict[str, str]:
+    """Only jobs that have imported torch pay for it. Returns the GPU's name, if there is one."""
+    if not (torch := sys.modules.get("torch")):
+        return {}
+    torch.set_flush_denormal(True)  # vanishing gradients otherwise slow a CPU many times over
+    if not gpu:
+        return {}
+    if not torch.cuda.is_available():
+        raise no_gpu()
+    torch.backends.cudnn.benchmark = True
+    return {"gpu": torch.cuda.get_device_name()}
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    return next((line.partition(": ")[2] for line in lines if "model name" in line), platform.machine())
+
+
+def versions() -> dict[str, str]:
+    installed = (found for name in LIBRARIES for found in metadata.distributions(name=name))
+    return {"python": platform.python_version()} | {found.name: found.version for found in installed}
+
+
+def explain(error: Exception) -> str:
+    """A message for an error that the user can fix, and a traceback for any other."""
+    if isinstance(error, BenchError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'a file'}: {error.strerror}"
+    return "".join(traceback.format_exception(error))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("order", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--gpus", type=int, default=0)
+    arguments = parser.parse_args()
+    if not arguments.order.exists():  # a compute node plans again, and has come to another job
+        sys.exit(f"Error: code, settings or data have changed since this run was planned. {AGAIN}")
+    order = json.loads(arguments.order.read_text())
+    try:
+        execute(order, arguments.threads, arguments.gpus > 0)
+    except Exception as error:
+        sys.exit(f"Error in {order['name']}: {explain(error)}")

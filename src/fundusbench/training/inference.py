@@ -1,0 +1,37 @@
+"""Running a method on stored images."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fundusbench.data.store import Part
+from fundusbench.errors import BenchError
+from fundusbench.method import Enhancer
+from fundusbench.tensors import to_tensor
+
+BATCH_SIZE = 8
+
+
+@torch.no_grad()
+def enhance(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
+    output = method.eval().enhance(low)
+    if output.shape != low.shape:
+        raise BenchError(f"enhance() made the shape {list(output.shape)} from {list(low.shape)}")
+    if not output.isfinite().all():
+        raise BenchError("enhance() returned values that are not finite")
+    return (output * (mask > 0) if method.masks_output else output).clamp(0, 1)
+
+
+def resized(images: Tensor, size: int) -> Tensor:
+    return (
+        images if images.shape[-1] == size else F.interpolate(images, size, mode="bilinear", antialias=True)
+    )
+
+
+def batches(part: Part, names: list[str], device: torch.device) -> Iterator[list[Tensor]]:
+    """In order, and seeded, for methods whose output is random."""
+    torch.manual_seed(0)
+    for start in range(0, len(part), BATCH_SIZE):
+        yield [to_tensor(part[name][start : start + BATCH_SIZE], device) for name in names]

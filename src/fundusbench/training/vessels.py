@@ -1,0 +1,86 @@
+"""Training and running a vessel segmenter."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.optim import Adam, Optimizer
+
+from fundusbench.data.images import Image
+from fundusbench.losses import linear_decay
+from fundusbench.method import Learner, Progress, Update, frozen, place
+from fundusbench.networks.segmenters import Cascade, UNet
+from fundusbench.settings import SegmenterSettings
+from fundusbench.tensors import to_tensor
+from fundusbench.training.batches import shuffled
+from fundusbench.training.checkpoint import read_state
+from fundusbench.training.loop import Training
+
+NETWORKS = {"unet": UNet, "cascade": Cascade}
+VESSEL_LOG_ODDS = -2.0  # about one pixel in eight
+
+
+class Segmenter(Learner[tuple[Tensor, Tensor]]):
+    def __init__(self, settings: SegmenterSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.network = NETWORKS[settings.network](settings.width, settings.depth)
+        last = [layer for layer in self.network.modules() if isinstance(layer, nn.Conv2d)][-1]
+        nn.init.constant_(last.get_parameter("bias"), VESSEL_LOG_ODDS)
+
+    def logits(self, images: Tensor) -> Tensor:
+        height, width = images.shape[2:]
+        multiple = 2**self.settings.depth
+        padded = F.pad(images, (0, -width % multiple, 0, -height % multiple))
+        return self.network(padded)[..., :height, :width]
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.logits(images).sigmoid()
+
+    def optimizers(self) -> dict[str, Optimizer]:
+        return {"segmenter": Adam(self.parameters(), self.settings.learning_rate)}
+
+    def schedule(self, fraction: float) -> float:
+        return linear_decay(fraction) if self.settings.decay else 1.0
+
+    def updates(self, batch: tuple[Tensor, Tensor], progress: Progress) -> Iterator[Update]:
+        images, labels = batch
+        yield "segmenter", {"bce": F.binary_cross_entropy_with_logits(self.logits(images), labels)}
+
+
+def train_segmenter(
+    name: str,
+    examples: Sequence[tuple[Image, Image]],
+    settings: SegmenterSettings,
+    seed: int,
+    device: torch.device,
+    folder: Path,
+) -> Training[tuple[Tensor, Tensor]]:
+    """Train from scratch on square images and their labels, with crops, flips and quarter turns."""
+    side = min(min(len(image), settings.crop or len(image)) for image, _ in examples)
+
+    def batch(step: int) -> tuple[Tensor, Tensor]:
+        random = np.random.default_rng([seed, 1, step])
+        views = []
+        for index in shuffled(len(examples), seed, step, settings.batch_size):
+            top, left = random.integers(len(examples[index][0]) - side + 1, size=2)
+            view = np.dstack([array[top : top + side, left : left + side] for array in examples[index]])
+            views.append(np.rot90(view[:: random.choice([1, -1])], random.integers(4)))
+        both = to_tensor(np.stack(views), device)
+        return both[:, :3], both[:, 3:].round()
+
+    torch.manual_seed(seed)
+    training = Training(name, place(Segmenter(settings), device), batch, settings.steps, seed)
+    training.run(folder)
+    return training
+
+
+def load_segmenter(folder: Path, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """A frozen function from images to vessel probabilities."""
+    state = read_state(folder / "weights.safetensors")
+    segmenter = Segmenter(SegmenterSettings(**state["settings"]))
+    segmenter.load_state_dict(state["weights"])
+    return frozen(segmenter, device)
