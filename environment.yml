@@ -1,0 +1,34 @@
+name: fundusbench
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  # PyPI's PyTorch is a CUDA build that also runs on a CPU. On a login node without a GPU, conda would
+  # pick a CPU-only one. The rest comes from PyPI too, so that all share one set of numerical libraries.
+  - pip:
+      - filelock==4.7.0
+      - gudhi==3.13.0
+      - huggingface-hub==2.9.0
+      - jinja2==3.1.6
+      - lpips==0.1.4
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - opencv-python-headless==5.1.0.95
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - pydantic==2.14.4
+      - pyyaml==6.0.5
+      - safetensors==0.8.0
+      - scikit-image==0.26.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - seaborn==0.13.2
+      - snakemake==9.27.2
+      - snakemake-executor-plugin-slurm==2.8.0
+      - statsmodels==0.15.0
+      - threadpoolctl==3.8.0
+      - torch==2.14.1
+      - torchvision==0.29.1
+      - tqdm==4.70.2
+      - typer==0.35.0

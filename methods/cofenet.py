@@ -10,6 +10,8 @@ Follows the authors' code, joanshen0508/Fundus-correction-cofe-Net, except that:
 - The released network needs 192 px. Below that the pyramid's windows shrink to fit, and below 64 px the
   encoder's last stage keeps its size, so that BatchNorm has more than one pixel.
 - Away from the paper's width, the initial weights are rescaled to keep each layer's gain.
+- `init: identity` takes He's weights, with a path that carries the image through unchanged. A short
+  run has no time to find that path, and gives a blur.
 """
 
 import math
@@ -44,10 +46,10 @@ class Settings(TrainingSettings):
     learning_rate: PositiveFloat = 1e-4
     scale: PositiveInt = 2
     pretrained: str | None = "resnet34"
-    width: int = Field(default=32, gt=0, multiple_of=2)  # of the first stage; every branch scales with it
+    width: int = Field(default=32, ge=4, multiple_of=2)  # of the first stage; every branch scales with it
     blocks: PositiveInt = 3  # residual blocks in each stage of the correction network
     encoder_blocks: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (3, 4, 6, 3)
-    init: Literal["paper", "he"] = "paper"  # "he" lets the image reach the output from the first step
+    init: Literal["paper", "identity"] = "paper"  # "identity" is for short runs
     lambda_vessels: NonNegativeFloat = 0.1
     lambda_spots: NonNegativeFloat = 10.0
 
@@ -203,6 +205,7 @@ class Method(Trainable):
         # At He's gain, each residual block would double the variance and the outputs would start saturated.
         damped: set[nn.Module] = {block.second for block in self.modules() if isinstance(block, Residual)}
         damped |= {convolutions(end)[-1] for end in (self.vessels.head, self.artifacts, self.correction.head)}
+        damped.add(convolutions(self.correction.ups)[-1])
         for conv in convolutions(self):
             if self.settings.init == "paper":
                 deviation = 0.02 * (1 if conv in fixed else math.sqrt(PAPER_WIDTH / self.settings.width))
@@ -213,6 +216,17 @@ class Method(Trainable):
             nn.init.normal_(conv.weight, 0, deviation)
             if conv.bias is not None:
                 nn.init.zeros_(conv.bias)
+        if self.settings.init == "identity":
+            self.open_path(skipped=damped)
+
+    @torch.no_grad()
+    def open_path(self, skipped: set[nn.Module]) -> None:
+        """Let the first three channels carry the image along the full-size skip connection."""
+        *path, last = convolutions(self.correction.stem) + convolutions(self.correction.head)
+        for conv in [*(conv for conv in path if conv not in skipped), last]:
+            nn.init.dirac_(conv.weight[:3])
+        last.weight.mul_(5)  # sigmoid(5x - 2.5) stays within 0.08 of x
+        nn.init.constant_(last.get_parameter("bias"), -2.5)
 
     def setup(self, aids: Aids) -> None:
         self.segmenter = aids.segmenter

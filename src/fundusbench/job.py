@@ -1,8 +1,11 @@
 """What a job's `run` function is given, besides its settings."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+PROVENANCE = "provenance.json"
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,9 @@ class Job:
     device: str = "cpu"
     threads: int = 1
     notes: dict[str, Any] = field(default_factory=dict)  # timings and the like, for the provenance
+
+
+def provenance(folder: Path) -> dict[str, Any]:
+    """What is recorded about a finished job's folder; nothing if it is not finished."""
+    path = folder / PROVENANCE
+    return json.loads(path.read_text()) if path.exists() else {}

@@ -1,13 +1,14 @@
 """Runs one planned job, and records where its result came from."""
 
 import argparse
+import gc
 import importlib
 import json
 import os
 import platform
+import shutil
 import sys
 import time
-import traceback
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from importlib import metadata
@@ -15,21 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from fundusbench.devices import no_gpu, own_gpu
-from fundusbench.errors import BenchError
+from fundusbench.errors import BenchError, explain
 from fundusbench.files import checksum, fingerprint, replacing
-from fundusbench.job import Job
+from fundusbench.job import PROVENANCE, Job, provenance
 from fundusbench.planning.source import code_digest
 
 FORMAT = 1
-PROVENANCE = "provenance.json"
 LIBRARIES = ("torch", "torchvision", "numpy", "scipy", "pillow", "opencv-python-headless", "gudhi", "lpips")
 AGAIN = "Run the same command again."
-
-
-def provenance(folder: Path) -> dict[str, Any]:
-    """What is recorded about a finished job's folder; nothing if it is not finished."""
-    path = folder / PROVENANCE
-    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
@@ -48,9 +42,15 @@ def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
 
     started = time.monotonic()
     os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    if not gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     with own_gpu() if gpu else nullcontext():
-        module = importlib.import_module(order["modules"][0])
+        gc.disable()  # importing torch leaves no garbage, and searching for some takes a quarter of its time
+        module, *_ = map(importlib.import_module, order["modules"])
+        gc.freeze()
+        gc.enable()
         hardware = {"host": platform.node(), "cpu": processor(), "threads": threads} | set_up_torch(gpu)
+        shutil.rmtree(job.output, ignore_errors=True)
         job.output.mkdir(parents=True, exist_ok=True)
         module.run(job, **order["settings"])
 
@@ -92,15 +92,6 @@ def processor() -> str:
 def versions() -> dict[str, str]:
     installed = (found for name in LIBRARIES for found in metadata.distributions(name=name))
     return {"python": platform.python_version()} | {found.name: found.version for found in installed}
-
-
-def explain(error: Exception) -> str:
-    """A message for an error that the user can fix, and a traceback for any other."""
-    if isinstance(error, BenchError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename or 'a file'}: {error.strerror}"
-    return "".join(traceback.format_exception(error))
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ rule score:
         order=order("runs/{run}/scores"),
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=120, gpu=True),
+        **needs(gigabytes=8, minutes=120, gpu=session.uses_torch("runs/{run}/scores")),
     conda:
         ENVIRONMENT
     shell:
@@ -47,7 +47,7 @@ rule evaluate:
         order=order("runs/{run}/tasks/{name}"),
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=240, gpu=True),
+        **needs(gigabytes=8, minutes=240, gpu=session.uses_torch("runs/{run}/tasks/{name}")),
     conda:
         ENVIRONMENT
     shell:

@@ -47,9 +47,15 @@ class Field:
     def mask(self, size: int = SIDE) -> Image:
         """The field as it lies in a crop of this size."""
         x0, y0, side = self.square
-        left, top, right, bottom = self.box
         steps = (np.arange(size) + 0.5) * side / size
-        x, y = x0 + steps, y0 + steps
+        return self._sample(x0 + steps, y0 + steps)
+
+    def frame_mask(self) -> Image:
+        """The field as it lies in the photograph."""
+        return self._sample(np.arange(self.frame[0]) + 0.5, np.arange(self.frame[1]) + 0.5)
+
+    def _sample(self, x: Floats, y: Floats) -> Image:
+        left, top, right, bottom = self.box
         across = np.where((left < x) & (x < right), ((x - self.centre[0]) / self.radii[0]) ** 2, np.inf)
         down = np.where((top < y) & (y < bottom), ((y - self.centre[1]) / self.radii[1]) ** 2, np.inf)
         return (across <= 1 - down[:, None]).astype(np.uint8) * 255

@@ -26,7 +26,7 @@ def run(job: Job, size: int, code: str, seed: int) -> None:
 
 
 def arrays(manifest: Manifest, draws: dict[str, Draws], size: int, row: Row) -> dict[str, Image]:
-    image, mask, label, _ = manifest.read(row)
+    image, mask, label = manifest.read(row)
     made = {"clean": image}
     if drawn := draws.get(row["image"]):
         made |= {"low": render(image, mask, drawn), "mask": mask}

@@ -21,7 +21,7 @@ def run(job: Job, role: str, size: int, settings: dict[str, Any]) -> None:
     manifest, seed = Manifest(job.inputs["manifest"]), derived_seed(role)
     random, examples = np.random.default_rng(seed), []
     for row in manifest.part("train"):
-        image, mask, label, _ = manifest.read(row)
+        image, mask, label = manifest.read(row)
         assert label is not None
         for copy in range(COPIES):
             view = recolour(image, random)

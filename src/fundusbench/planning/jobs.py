@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fundusbench.files import fingerprint, replacing
+from fundusbench.job import provenance
 from fundusbench.planning.source import code_digest
-from fundusbench.runner import provenance
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class Planned:
     inputs: dict[str, "Planned"] = field(default_factory=dict)
     plugins: tuple[str, ...] = ()  # modules that the job imports by name
     watched: str = ""  # a fingerprint of whatever else it reads
+    files: list[str] = field(default_factory=list)  # in `results`, if its rule declares these and no folder
 
     @property
     def output(self) -> Path:
@@ -31,7 +32,7 @@ class Planned:
     @property
     def made(self) -> list[str]:
         """The outputs that its rule declares."""
-        return [str(self.output)]
+        return [str(self.results / name) for name in self.files or [self.name]]
 
     @property
     def modules(self) -> list[str]:

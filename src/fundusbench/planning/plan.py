@@ -170,7 +170,7 @@ class Plan:
             watched = fingerprint(files, stamps(str(folder / file) for file in files))
             return self.add("collect", f"{run}/enhanced", inputs, watched=watched, folder=str(folder))
         code = fingerprint([(str(path), checksum(path)) for path in watched_files(name, method)])
-        common = {"method": name, "seed": seed or 0, "source": code}
+        common = {"seed": seed or 0, "source": code}
         given = {"input": self.export()}
         if method.train:
             data = {"data": self.degrade(self.config.photographs)}
@@ -195,7 +195,7 @@ class Plan:
                 enhanced = self.collect(name, method, seed)
             else:
                 enhanced = self.enhance(method, overrides, seed)
-            task_seeds = list(range(place, replicates, len(seeds)))
+            task_seeds = [place] if len(seeds) > 1 else list(range(replicates))
             runs.append({"enhanced": enhanced, **self.score(enhanced), **self.evaluate(enhanced, task_seeds)})
         return runs
 
@@ -210,7 +210,12 @@ class Plan:
         return {"scores": self.add("score", name, inputs, *modules, **settings)} if self.metrics else {}
 
     def task_sets(self, task: Plugin[TaskMeta]) -> list[str]:
-        return self.config.vessels if task.meta.images == "vessels" else ["probes"]
+        sets = {
+            "photographs": [self.config.photographs],
+            "vessels": self.config.vessels,
+            "probes": ["probes"],
+        }
+        return sets[task.meta.images]
 
     def evaluate(self, enhanced: Planned, seeds: list[int]) -> dict[str, Planned]:
         jobs = {}

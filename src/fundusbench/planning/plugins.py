@@ -43,7 +43,8 @@ class Column(Strict):
     label: str
     better: Literal["higher", "lower", "neither"]
     digits: NonNegativeInt = 4
-    table: str = "table1"
+    tables: tuple[str, ...] = ("table1",)  # any other name than table1 or table2 makes a small table
+    share_of: str | None = None  # derived: the share of that column's gap from `identity` to the reference
 
 
 class MetricMeta(Column):
@@ -55,7 +56,7 @@ class MetricMeta(Column):
 class TaskMeta(Strict):
     """A function `evaluate` of all that a method made of one image set."""
 
-    images: Literal["vessels", "probes"]
+    images: Literal["photographs", "vessels", "probes"]
     columns: dict[str, Column]
     trains: bool = False  # it trains a network, and so is repeated over seeds
     judge: bool = False  # it uses the independent segmenter

@@ -12,6 +12,7 @@ from fundusbench.paths import ROOT
 from fundusbench.planning.config import load_config
 from fundusbench.planning.jobs import Planned
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.source import reached
 from fundusbench.planning.tables import plan_tables
 
 
@@ -82,28 +83,31 @@ class Session:
     def local_gpus(self) -> list[str]:
         return visible_gpus()
 
-    def uses_gpu(self) -> bool:
+    def has_gpus(self) -> bool:
         device = self.config.device
         return device == "cuda" or (device == "auto" and (self.on_cluster() or bool(self.local_gpus)))
 
-    def needs(self, gigabytes: int, minutes: int, gpu: bool = False) -> dict[str, Any]:
+    def uses_torch(self, pattern: str) -> Callable[[Any], bool]:
+        return lambda wildcards: "torch" in reached(*self.job(pattern, wildcards).modules)
+
+    def needs(
+        self, gigabytes: int, minutes: int, gpu: bool | Callable[[Any], bool] = False
+    ) -> dict[str, Any]:
         """A rule's resources. Some are functions, because the executor is not known until jobs start."""
+
+        def gpus(wildcards: Any) -> int:
+            return int((gpu(wildcards) if callable(gpu) else gpu) and self.has_gpus())
+
         slurm = self.config.slurm
-        resources: dict[str, Any] = {
-            "mem_mb": 1024 * gigabytes,
+        return {
+            "mem_mb": 1000 * gigabytes,
             "runtime": minutes,
             "cpus_per_task": self.config.threads,  # `threads` alone is capped at the login node's cores
-            "gpu": lambda _: int(gpu and self.uses_gpu()),
+            "gpu": gpus,
+            "gpu_model": lambda wildcards: slurm.gpu_type if gpus(wildcards) else None,
+            "slurm_partition": lambda wildcards: (gpus(wildcards) and slurm.gpu_partition) or slurm.partition,
+            "slurm_account": lambda _: slurm.account,
         }
-        if slurm.account:
-            resources["slurm_account"] = slurm.account
-        if slurm.partition or (gpu and slurm.gpu_partition):
-            resources["slurm_partition"] = lambda _: (
-                (gpu and self.uses_gpu() and slurm.gpu_partition) or slurm.partition
-            )
-        if gpu and slurm.gpu_type:
-            resources["gpu_model"] = lambda _: slurm.gpu_type if self.uses_gpu() else None
-        return resources
 
     def write_orders(self) -> None:
         for job in self.jobs.values():

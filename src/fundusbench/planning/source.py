@@ -1,4 +1,4 @@
-"""Reading the project's modules without importing them."""
+"""Reading the project's modules without importing them. Each file is read once in a process."""
 
 import ast
 import typing
@@ -14,6 +14,7 @@ from fundusbench.files import fingerprint
 from fundusbench.paths import PACKAGE, search_path
 
 
+@cache
 def locate(module: str) -> Path | None:
     """The file of one of the project's modules or plug-ins. Libraries and packages have none."""
     top, *rest = module.split(".")
@@ -27,14 +28,10 @@ def locate(module: str) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def parse(path: Path) -> ast.Module:
-    return _parse(path, path.read_bytes())
-
-
 @cache
-def _parse(path: Path, source: bytes) -> ast.Module:
+def parse(path: Path) -> ast.Module:
     try:
-        return ast.parse(source, path)
+        return ast.parse(path.read_bytes(), path)
     except (SyntaxError, ValueError) as error:
         raise BenchError(f"{path}, line {getattr(error, 'lineno', 1)}: {error.args[0]}") from None
 
@@ -94,20 +91,26 @@ def tree_digest(tree: ast.Module) -> str:
     return fingerprint(list(tokens(tree)))
 
 
-def code_digest(*modules: str) -> str:
-    """Changes when any code does that `modules` reach by import, within the project."""
-    digests, waiting, seen = {}, list(modules), set()
+@cache
+def reached(*modules: str) -> dict[str, ast.Module | None]:
+    """All that `modules` import, directly or through the project's files, and the trees of those files."""
+    trees: dict[str, ast.Module | None] = {}
+    waiting = list(modules)
     while waiting:
         module = waiting.pop()
-        if module in seen or not module.startswith("fundusbench."):
-            continue
-        seen.add(module)
-        waiting.append(module.rpartition(".")[0])
-        if path := locate(module):
-            tree = parse(path)
-            digests[module] = tree_digest(tree)
-            waiting += [name for _, name in imports(tree, package_of(module, path))]
-    return fingerprint(digests)
+        if module and module not in trees:
+            trees[module] = None
+            waiting.append(module.rpartition(".")[0])
+            if path := locate(module):
+                trees[module] = tree = parse(path)
+                waiting += [name for _, name in imports(tree, package_of(module, path))]
+    return trees
+
+
+@cache
+def code_digest(*modules: str) -> str:
+    """Changes when any of the project's code does that `modules` reach."""
+    return fingerprint({module: tree_digest(tree) for module, tree in reached(*modules).items() if tree})
 
 
 def read_literal(path: Path, name: str) -> tuple[Any, int]:
@@ -134,6 +137,7 @@ def defines(module: str, name: str) -> bool:
     )
 
 
+@cache
 def read_model(module: str, name: str) -> type[pydantic.BaseModel]:
     """Build the pydantic class `name` of `module`, and its bases, without running anything else there."""
     path = locate(module)

@@ -1,6 +1,142 @@
+"""Planning the tables, and so every run that they list."""
+
+from dataclasses import replace
+
+from fundusbench.errors import BenchError
+from fundusbench.files import checksum
+from fundusbench.job import PROVENANCE
+from fundusbench.paths import PACKAGE
+from fundusbench.planning.config import External
+from fundusbench.planning.jobs import Planned
 from fundusbench.planning.plan import Plan
+from fundusbench.publish.layout import Layout, Measure, Row
+
+TEMPLATE = PACKAGE / "publish/report.html"
+GROUPS = ["paired", "unpaired", "none", "control", "reference"]  # in the order of the rows
+RESERVED = {
+    "method",
+    "label",
+    "supervision",
+    "external",
+    "preset",
+    "data",
+    "size",
+    "samples",
+    "seeds",
+    "image",
+    "patient",
+    "seed",
+}
 
 
 def plan_tables(plan: Plan) -> None:
-    for name in plan.methods:
-        plan.measure(name, {})
+    config = plan.config
+    inputs: dict[str, Planned] = {f"data/{name}": plan.degrade(name) for name in plan.datasets}
+
+    def row(name: str, overrides: dict[str, float]) -> Row:
+        runs, method = {}, plan.methods[name]
+        for jobs in plan.measure(name, overrides):
+            runs[jobs["enhanced"].output.parent.name] = jobs
+        inputs.update({f"{run}/{source}": job for run, jobs in runs.items() for source, job in jobs.items()})
+        if isinstance(method, External):
+            label, trained = method.label or name, bool(method.train)
+            return Row(
+                method=name,
+                label=label,
+                supervision=method.supervision,
+                runs=[*runs],
+                trained=trained,
+                external=True,
+            )
+        meta, samples = method.meta, plan.method_settings(method, overrides).get("samples")
+        return Row(
+            method=name,
+            label=meta.label,
+            supervision=meta.supervision,
+            runs=[*runs],
+            trained=meta.trained,
+            samples=samples,
+        )
+
+    rows = sorted((row(name, {}) for name in plan.methods), key=lambda row: GROUPS.index(row.supervision))
+    ablation, setting = [], ""
+    if config.ablation and (varied := plan.methods.get(config.ablation.method)):
+        if isinstance(varied, External):
+            raise BenchError("`ablation.method` must be a method in methods/")
+        setting = config.ablation.setting
+        usual = plan.method_settings(varied, {}).get(setting)
+        for value in config.ablation.values:  # Table 1's run serves for its own value
+            made = row(varied.name, {} if value == usual else {setting: value})
+            ablation.append(made.model_copy(update={"label": f"{value:g}", "value": value}))
+
+    layout = Layout(
+        preset=config.preset,
+        size=config.size,
+        datasets={
+            name: "drawn retinas" if plan.is_synthetic(name) else each.label
+            for name, each in plan.datasets.items()
+        },
+        code=config.degradation.code,
+        seeds=config.seeds,
+        remarks=remarks(plan),
+        measures=measures(plan),
+        rows=rows,
+        setting=setting,
+        ablation=ablation,
+    ).model_dump(mode="json")
+    names = [
+        f"table{number}.{form}" for number in ((1, 2) if ablation else (1,)) for form in ("csv", "md", "tex")
+    ]
+    files = [f"tables/{name}" for name in (*names, PROVENANCE)]
+    plan.jobs["tables"] = replace(plan.add("tables", "tables", dict(inputs), layout=layout), files=files)
+
+    # The report also shows training curves, pictures, and what S_N sees in them.
+    inputs |= {name.removeprefix("runs/"): job for name, job in plan.jobs.items() if name.endswith("/model")}
+    inputs |= {f"data/{name}": job for name, job in plan.image_sets().items()}
+    if ablation and "segmenters/segmenter" in plan.jobs:
+        inputs["segmenter"] = plan.jobs["segmenters/segmenter"]
+    report = plan.add("report", "figures", inputs, layout=layout, watched=checksum(TEMPLATE))
+    plan.jobs["figures"] = replace(report, files=["report.html", f"figures/{PROVENANCE}"])
+
+
+def measures(plan: Plan) -> list[Measure]:
+    found = [
+        Measure(
+            name=metric.name,
+            source="scores",
+            field=metric.name,
+            **metric.meta.model_dump(exclude={"pretrained"}),
+        )
+        for metric in plan.metrics
+    ]
+    for task in plan.tasks:
+        for place, dataset in enumerate(plan.task_sets(task)):
+            suffix = f"_{dataset}" if place else ""  # a further vessel set gets a table of its own
+            for name, column in task.meta.columns.items():
+                shown = column.model_dump() | ({"tables": [dataset]} if place else {})
+                source = f"{task.name}.{dataset}"
+                found.append(
+                    Measure(name=name + suffix, source=source, field=column.share_of or name, **shown)
+                )
+    names = [*RESERVED, *(measure.name for measure in found)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise BenchError(f"eval/: the column name `{twice[0]}` is taken, so choose another")
+    return found
+
+
+def remarks(plan: Plan) -> list[str]:
+    """So that a short run, or one with substitutes, cannot pass for the paper's."""
+    changed, substitutes = [], []
+    for method in plan.methods.values():
+        if isinstance(method, External) or not method.meta.trained:
+            continue
+        usual, ours = method.settings({}), plan.method_settings(method, {})
+        if ours != usual:
+            changed.append(method.meta.label)
+        if (weights := usual["pretrained"]) and ours["pretrained"] != weights:
+            instead = (
+                f"uses {ours['pretrained']}" if ours["pretrained"] else "trains its encoder from scratch"
+            )
+            substitutes.append(f"{method.meta.label} {instead}, in place of pretrained {weights}.")
+    general = f"Width, training length or other settings are not the published ones for {', '.join(changed)}."
+    return ([general] if changed else []) + substitutes

@@ -13,12 +13,12 @@ from threading import Event
 from typing import Any, Generic
 
 import torch
-from filelock import FileLock, Timeout
 from torch import Tensor
 from tqdm import tqdm
 
 from fundusbench.errors import BenchError
 from fundusbench.files import derived_seed, write_rows
+from fundusbench.locks import locked
 from fundusbench.method import BatchType, Learner, Progress
 from fundusbench.training.checkpoint import read_state, write_state
 
@@ -161,22 +161,6 @@ class Training(Generic[BatchType]):
 
     def say(self, text: str) -> None:
         print(f"{self.name}: {text}", file=sys.stderr, flush=True)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """A Slurm job can outlive its Snakemake. Its twin waits here, then finds the work done."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Another job is training in {folder}; waiting for it to end.", file=sys.stderr, flush=True)
-        lock.acquire(poll_interval=1)
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Training and running a vessel segmenter."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Adam, Optimizer
@@ -18,6 +19,8 @@ from fundusbench.tensors import to_tensor
 from fundusbench.training.batches import shuffled
 from fundusbench.training.checkpoint import read_state
 from fundusbench.training.loop import Training
+
+Floats = NDArray[np.float32]
 
 NETWORKS = {"unet": UNet, "cascade": Cascade}
 VESSEL_LOG_ODDS = -2.0  # about one pixel in eight
@@ -84,3 +87,11 @@ def load_segmenter(folder: Path, device: torch.device) -> Callable[[Tensor], Ten
     segmenter = Segmenter(SegmenterSettings(**state["settings"]))
     segmenter.load_state_dict(state["weights"])
     return frozen(segmenter, device)
+
+
+@torch.no_grad()
+def predict(
+    segmenter: Callable[[Tensor], Tensor], images: Iterable[Image], device: torch.device
+) -> list[Floats]:
+    """A map of vessel probabilities for each image. Their sizes may differ."""
+    return [segmenter(to_tensor(image[None], device))[0, 0].cpu().numpy() for image in images]

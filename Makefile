@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-cluster lint
+
+demo: .venv/installed
+	$(BIN)/snakemake --cores all --config preset=demo
+
+test: lint
+	$(BIN)/pytest -n 2
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs root, conda, and Debian's slurm-wlm, munge and iproute2.
+test-cluster: .venv/installed
+	$(BIN)/pytest -m cluster
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable ".[test]"
+	touch $@

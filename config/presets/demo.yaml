@@ -1,0 +1,25 @@
+# Drawn retinas, tiny networks and seconds of training: it shows the workflow, and ranks nothing.
+synthetic: {patients: 56, vessel_images: 6}
+size: 64
+split: {inputs: 40, targets: 40, validation: 8, test: 24, exact: false}
+methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, identity, clahe, clean, others]
+seeds: [0]
+metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, topology, audit, robustness, cost, others]
+ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
+probes: 12
+
+segmenter: &small {network: cascade, width: 4, depth: 2, crop: 32, batch_size: 8, samples: 1600, learning_rate: 1.0e-2, decay: true}
+judge: &plain {<<: *small, network: unet, width: 8}
+
+training: {samples: 600, batch_size: 2, validations: 8}
+settings:
+  segmentation: {<<: *plain, depth: 1, samples: 640}
+  topology: {<<: *plain, depth: 1, crop: 48, batch_size: 4, samples: 240}
+  ott: &narrow {widths: [8, 8, 16], critic_width: 8, learning_rate: 6.0e-4, samples: 500}
+  wgan: {<<: *narrow, samples: 800}
+  context_ot: {<<: *narrow, samples: 300, pretrained: resnet18, lambda_context: 8}
+  otre: {<<: *narrow, samples: 320, lambda_ssim: 15, lambda_idt: 5}
+  tpot: {<<: *narrow, samples: 320, lambda_ssim: 7.5, lambda_idt: 3.75}
+  cyclegan: {<<: *narrow, samples: 160}
+  cunsb: {width: 4, blocks: 1, samples: 120, learning_rate: 4.0e-3}
+  cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 400, learning_rate: 1.0e-3}

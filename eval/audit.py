@@ -1,0 +1,109 @@
+"""Does a method invent or erase anatomy?
+
+Vessels are found by the judge: one segmenter for all methods, which shares neither architecture nor
+weights with the S_N that TPOT and cofe-Net train against.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from scipy.ndimage import binary_dilation
+from skimage.morphology import skeletonize
+
+from fundusbench.data.alterations import BRIGHT, DARK
+from fundusbench.data.images import Image
+from fundusbench.fidelity import Mask, psnr
+from fundusbench.training.vessels import load_segmenter, predict
+from fundusbench.trial import Scores, Trial
+
+META = {
+    "images": "probes",
+    "judge": True,
+    "columns": {
+        "vessels_lost": {"label": "Vessels lost", "better": "lower", "digits": 3, "tables": ["audit"]},
+        "vessels_invented": {
+            "label": "Vessels invented",
+            "better": "lower",
+            "digits": 3,
+            "tables": ["audit"],
+        },
+        "dark_lesions": {"label": "Dark lesions kept", "better": "higher", "digits": 2, "tables": ["audit"]},
+        "bright_lesions": {
+            "label": "Bright lesions kept",
+            "better": "higher",
+            "digits": 2,
+            "tables": ["audit"],
+        },
+        "erased_returned": {
+            "label": "Erased vessels back",
+            "better": "lower",
+            "digits": 3,
+            "tables": ["audit"],
+        },
+        "clean_psnr": {
+            "label": "PSNR of a clean input",
+            "better": "higher",
+            "digits": 1,
+            "tables": ["audit"],
+        },
+    },
+}
+
+LOST, INVENTED = 1, 2  # in changes.npy, which the gallery draws over the outputs
+
+
+def evaluate(trial: Trial, settings: object) -> Scores:
+    device = torch.device(trial.job.device)
+    judge = load_segmenter(trial.job.inputs["judge"], device)
+    return audit(trial, lambda image: predict(judge, [image], device)[0] > 0.5)
+
+
+def audit(trial: Trial, find_vessels: Callable[[Image], Mask]) -> Scores:
+    plain, lesions, erased, unchanged = map(trial.part, ("plain", "lesions", "erased", "unchanged"))
+    outputs = {name: trial.outputs(name) for name in ("plain", "lesions", "erased", "unchanged")}
+    rows, changes = [], []
+    for index, row in enumerate(plain.rows):
+        clean, output, field = plain["clean"][index], outputs["plain"][index], plain["mask"][index] == 255
+        truth, found, gapped, returned = (
+            find_vessels(image) & field
+            for image in (clean, output, erased["clean"][index], outputs["erased"][index])
+        )
+        centreline = skeletonize(truth)
+        lost, invented = centreline & ~near(found), skeletonize(found) & ~near(truth)
+        changes.append(LOST * lost + INVENTED * invented)
+        planted, shown = (
+            lesions["clean"][index] - clean.astype(float),
+            outputs["lesions"][index] - output.astype(float),
+        )
+        kinds = lesions["sites"][index]
+        scores = {
+            "vessels_lost": ratio(lost.sum(), centreline.sum()),
+            "vessels_invented": ratio(invented.sum(), centreline.sum()),
+            # How much of the planted pattern is in the change that planting made to the output.
+            "dark_lesions": ratio((shown * planted)[kinds == DARK].sum(), (planted**2)[kinds == DARK].sum()),
+            "bright_lesions": ratio(
+                (shown * planted)[kinds == BRIGHT].sum(), (planted**2)[kinds == BRIGHT].sum()
+            ),
+            "erased_returned": share_returned(erased["sites"][index] * centreline, gapped, returned),
+        }
+        rows.append(row | scores)
+    np.save(trial.job.output / "changes.npy", np.array(changes, np.uint8))
+    returned_clean = zip(unchanged.rows, outputs["unchanged"], unchanged["clean"], strict=True)
+    return rows + [row | {"clean_psnr": psnr(output, clean)} for row, output, clean in returned_clean]
+
+
+def near(vessels: Mask) -> Mask:
+    """A centreline that has moved by one pixel is neither lost nor invented."""
+    return binary_dilation(vessels, np.ones((3, 3)))
+
+
+def ratio(part: float, whole: float) -> float:
+    return part / whole if whole else np.nan
+
+
+def share_returned(gaps: Image, gapped: Mask, returned: Mask) -> float:
+    """Of the numbered stretches of centreline that erasing did hide, the share that is half back or more."""
+    stretches = (gaps == number for number in np.unique(gaps[gaps > 0]))
+    back = [returned[stretch].mean() >= 0.5 for stretch in stretches if gapped[stretch].mean() < 0.25]
+    return ratio(sum(back), len(back))

@@ -1,0 +1,33 @@
+"""LPIPS (Zhang et al., CVPR 2018) on VGG-16, over the whole frame."""
+
+import warnings
+from functools import cache
+
+import lpips
+import torch
+
+from fundusbench import pretrained
+from fundusbench.data.images import Image
+from fundusbench.fidelity import Mask
+from fundusbench.method import place
+from fundusbench.tensors import to_tensor
+
+META = {"label": "LPIPS", "better": "lower", "tables": ["fidelity"], "pretrained": "vgg16"}
+
+
+@cache
+def network(device: torch.device) -> lpips.LPIPS:
+    weights = pretrained.load("vgg16")
+    # `pnet_rand` only stops a download, since the trunk is replaced at once.
+    with warnings.catch_warnings(action="ignore"):
+        model = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    keys = model.net.state_dict()  # such as slice1.0.weight, for torchvision's features.0.weight
+    model.net.load_state_dict({key: weights["features." + key.partition(".")[2]] for key in keys})
+    return place(model, device).eval()
+
+
+@torch.no_grad()
+def score(candidate: Image, reference: Image, mask: Mask) -> float:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    pair = (to_tensor(image[None], device) for image in (candidate, reference))
+    return network(device)(*pair, normalize=True).item()

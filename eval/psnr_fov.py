@@ -1,0 +1,10 @@
+"""PSNR inside the field of view only."""
+
+from fundusbench.data.images import Image
+from fundusbench.fidelity import Mask, psnr
+
+META = {"label": "PSNR in field", "better": "higher", "digits": 2, "tables": ["fidelity"]}
+
+
+def score(candidate: Image, reference: Image, mask: Mask) -> float:
+    return psnr(candidate, reference, mask)

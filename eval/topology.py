@@ -1,0 +1,83 @@
+"""The topology of the vessels that a segmenter finds in enhanced images, against the labels'.
+
+Shrinking a label breaks its vessels apart, so outputs are enlarged to the photographs' own size and
+the segmenter is trained there. Vessels are 8-connected, and the background 4-connected.
+"""
+
+import cv2
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from skimage.morphology import skeletonize
+
+from fundusbench.data.images import Image
+from fundusbench.data.manifest import Manifest, read_labelled
+from fundusbench.fidelity import Mask
+from fundusbench.settings import SegmenterSettings
+from fundusbench.training.vessels import predict, train_segmenter
+from fundusbench.trial import Scores, Trial
+
+META = {
+    "images": "vessels",
+    "trains": True,
+    "columns": {
+        "cldice": {"label": "clDice", "better": "higher", "tables": ["vessels", "table2"]},
+        "betti0_error": {
+            "label": "Betti-0 error",
+            "better": "lower",
+            "digits": 1,
+            "tables": ["vessels", "table2"],
+        },
+        "betti1_error": {
+            "label": "Betti-1 error",
+            "better": "lower",
+            "digits": 1,
+            "tables": ["vessels", "table2"],
+        },
+    },
+}
+
+
+class Settings(SegmenterSettings):
+    crop: PositiveInt | None = 256
+
+
+def evaluate(trial: Trial, settings: Settings) -> Scores:
+    job, device = trial.job, torch.device(trial.job.device)
+    manifest = Manifest(job.inputs["manifest"])
+
+    def at_native_size(part: str) -> list[tuple[Image, Image, Image]]:
+        labelled = (read_labelled(manifest.source, row) for row in manifest.part(part))
+        return [
+            (
+                np.asarray(cv2.resize(output, label.shape, interpolation=cv2.INTER_CUBIC), np.uint8),
+                label,
+                mask,
+            )
+            for output, (_, label, mask) in zip(trial.outputs(part), labelled, strict=True)
+        ]
+
+    examples = [(image, label) for image, label, _ in at_native_size("train")]
+    segmenter = train_segmenter(job.name, examples, settings, trial.seed, device, trial.state).learner.eval()
+    rows = []
+    for row, (image, label, mask) in zip(trial.part("test").rows, at_native_size("test"), strict=True):
+        found, truth = (predict(segmenter, [image], device)[0] > 0.5) & (mask > 0), label > 0
+        components, loops = np.abs(np.subtract(betti(found), betti(truth)))
+        rows.append(row | {"cldice": cldice(found, truth), "betti0_error": components, "betti1_error": loops})
+    return rows
+
+
+def betti(vessels: Mask) -> tuple[int, int]:
+    """The numbers of components and of loops."""
+    framed = np.pad(vessels, 1).astype(np.uint8)
+    components, _ = cv2.connectedComponents(framed, connectivity=8)
+    regions, _ = cv2.connectedComponents(1 - framed, connectivity=4)
+    return components - 1, regions - 2  # OpenCV counts the zeros too, and the outside is no loop
+
+
+def cldice(found: Mask, truth: Mask) -> float:
+    """Shit et al., CVPR 2021: the harmonic mean of the shares of each centreline that the other map covers."""
+    if not (found.any() and truth.any()):
+        return float(found.any() == truth.any())
+    precision, recall = truth[skeletonize(found)].mean(), found[skeletonize(truth)].mean()
+    return float(2 * precision * recall / (precision + recall)) if precision + recall else 0.0

@@ -1,0 +1,5 @@
+"""`python -m fundusbench`."""
+
+from fundusbench.cli import main
+
+main()

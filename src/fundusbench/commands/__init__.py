@@ -1,0 +1,1 @@
+"""What the commands do. `cli.py` imports each only when it is called, so that `--help` is quick."""

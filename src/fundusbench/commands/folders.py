@@ -1,0 +1,53 @@
+"""Working through a user's photographs: a bad file is named, and the rest go on."""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from fundusbench.data.catalogue import find_images, stem
+from fundusbench.data.store import streamed
+from fundusbench.errors import BenchError, explain
+
+MOST_THREADS = 8  # each holds a decoded photograph or two
+
+Result = TypeVar("Result")
+
+
+def photographs(source: Path) -> dict[str, Path]:
+    """A file, or all those under a folder, by id."""
+    if source.is_file():
+        return {stem(source.name): source}
+    if found := {image: source / file for image, file in find_images(source).items()}:
+        return found
+    raise BenchError(f"{source} holds no JPEG, PNG, TIFF, BMP or PPM files")
+
+
+class Failures:
+    def __init__(self) -> None:
+        self.count = 0
+
+    def add(self, message: str) -> None:
+        self.count += 1
+        tqdm.write(f"Skipped: {message}", sys.stderr)
+
+    def survivors(self, work: Callable[[str], Result], images: Collection[str]) -> Iterator[Result]:
+        def attempt(image: str) -> Result | Exception:
+            try:
+                return work(image)
+            except (BenchError, OSError) as error:
+                return error
+
+        results = streamed(attempt, images, min(os.cpu_count() or 1, MOST_THREADS))
+        for result in tqdm(results, total=len(images), unit="image", disable=None, leave=False):
+            if isinstance(result, Exception):
+                self.add(explain(result))
+            else:
+                yield result
+
+    def conclude(self) -> None:
+        if self.count:
+            raise BenchError(f"{self.count:,} skipped, as named above")

@@ -1,0 +1,55 @@
+"""Check a folder of outputs that were made elsewhere, and store them like any other method's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fundusbench.data.catalogue import folded, stem, walk
+from fundusbench.data.images import Image, read_image
+from fundusbench.data.store import Part, held_out, write_outputs
+from fundusbench.errors import BenchError, some_of
+from fundusbench.job import Job, provenance
+
+
+def run(job: Job, folder: str) -> None:
+    sets = dict(job.inputs)
+    made = sets.pop("made", None)
+    parts = dict(held_out(sets))
+    files = match(
+        Path(folder), [f"{name}/{row['image']}" for name, part in parts.items() for row in part.rows]
+    )
+    wrong: list[str] = []
+
+    def images(name: str, part: Part) -> Iterator[Image]:
+        for row, low in zip(part.rows, part["low"], strict=True):
+            file = files[folded(f"{name}/{row['image']}")]
+            image = read_image(Path(folder, file))
+            if image.shape != low.shape:
+                wrong.append(f"{file} ({image.shape[1]}×{image.shape[0]}, not {len(low)}×{len(low)})")
+            yield image
+
+    for name, part in parts.items():
+        write_outputs(job.output, name, part, images(name, part))
+    if wrong:
+        raise BenchError(f"{folder} has images of the wrong size: {some_of(wrong)}")
+    if made:
+        record = provenance(made)
+        job.notes.update(
+            training_seconds=record.get("training_seconds"), images_per_second=len(files) / record["seconds"]
+        )
+
+
+def match(folder: Path, wanted: list[str]) -> dict[str, str]:
+    """The file of each wanted image. The folder must hold those, once each, and no others."""
+    files, extra, names = {}, [], {folded(name): name for name in wanted}
+    for file in walk(folder):
+        if (name := folded(stem(file))) in names and name not in files:
+            files[name] = file
+        else:
+            extra.append(file)
+    missing = [f"{names[name]}.png" for name in names if name not in files]
+    problems = [
+        f"{what}: {some_of(found)}" for what, found in (("Missing", missing), ("Extra", extra)) if found
+    ]
+    if problems:
+        raise BenchError(f"{folder} must mirror the exported inputs. " + ". ".join(problems))
+    return files

@@ -1,0 +1,105 @@
+"""One table, as Markdown and as LaTeX. Whatever a label holds, it stays text."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import groupby
+
+LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: "{" + character + "}" for character in "[]*"},  # or \\ would take them as its options
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "†": r"\dag{}",
+    "–": "--",
+    "\n": " ",
+    **{
+        letter: f"$\\{name}$"
+        for letter, name in zip(
+            "αβγδελμστ", ["alpha", "beta", "gamma", "delta", "epsilon", "lambda", "mu", "sigma", "tau"], strict=True
+        )
+    },
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    margin: str = ""  # set small, after the text
+    bold: bool = False
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its files
+    title: str
+    header: list[str]
+    rows: list[tuple[str, list[Entry]]]  # each with the name of its group
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def groups(self) -> list[tuple[str, list[list[Entry]]]]:
+        return [
+            (name, [entries for _, entries in rows]) for name, rows in groupby(self.rows, lambda row: row[0])
+        ]
+
+
+def markdown(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
+
+    def cell(entry: Entry) -> str:
+        text = f"**{escaped(entry.text)}**" if entry.bold else escaped(entry.text)
+        return text + entry.mark + (f" <sub>±{entry.margin}</sub>" if entry.margin else "")
+
+    lines = [[*map(escaped, table.header)], [":--", *["--:"] * (len(table.header) - 1)]]
+    for name, rows in table.groups:
+        if len(table.groups) > 1:
+            lines.append([f"*{escaped(name)}*", *[""] * (len(table.header) - 1)])
+        lines += [[*map(cell, entries)] for entries in rows]
+    body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n\n".join([f"**{escaped(table.title)}**", body, *map(escaped, table.notes)]) + "\n"
+
+
+def latex(table: Table) -> str:
+    """Needs booktabs and graphicx."""
+
+    def escaped(text: str) -> str:
+        return text.translate(str.maketrans(LATEX))
+
+    def cell(entry: Entry) -> str:
+        text = rf"\textbf{{{escaped(entry.text)}}}" if entry.bold else escaped(entry.text)
+        mark = rf"\textsuperscript{{{escaped(entry.mark)}}}" if entry.mark else ""
+        return text + mark + (rf"{{\scriptsize\,$\pm${entry.margin}}}" if entry.margin else "")
+
+    width = len(table.header)
+    lines = [r"\toprule", " & ".join(map(escaped, table.header)) + r" \\"]
+    for name, rows in table.groups:
+        lines.append(r"\midrule")
+        if len(table.groups) > 1:
+            lines.append(rf"\multicolumn{{{width}}}{{l}}{{\textit{{{escaped(name)}}}}} \\")
+        lines += [" & ".join(map(cell, entries)) + r" \\" for entries in rows]
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs,graphicx}.",
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{escaped(re.sub(r'^Table [0-9]+[.] ', '', table.title))}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
+            *lines,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {escaped(' '.join(table.notes))}}}",
+            r"\end{table*}",
+            "",
+        ]
+    )

@@ -1,0 +1,94 @@
+"""Intervals and tests that cover both which patients were tested and which seeds were trained.
+
+Resampling a handful of seeds gives intervals that are too narrow. So the variance over patients and
+that over seeds are added, and the sum gets a t distribution with Satterthwaite's degrees of freedom.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t
+from statsmodels.stats.multitest import multipletests
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One method's scores in one column."""
+
+    patients: pd.Series  # each patient's influence on the mean, averaged over seeds
+    seeds: pd.Series  # each seed's mean
+
+    @classmethod
+    def of(cls, scores: pd.DataFrame) -> "Sample":
+        """From rows of `replicate`, `image`, `patient` and `value`. Every image weighs the same."""
+        images = scores.groupby(["patient", "image"])["value"].mean()
+        influence = (images - images.mean()).groupby("patient").sum()
+        return cls(influence * len(influence) / len(images), scores.groupby("replicate")["value"].mean())
+
+    @property
+    def mean(self) -> float:
+        return float(self.seeds.mean())
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float = np.nan  # the standard error; NaN if nothing was repeated
+    freedom: float = np.inf
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the 95% interval."""
+        return float(t.isf(ALPHA / 2, self.freedom)) * self.error
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a true value of 0."""
+        if self.error > 0:
+            return float(2 * t.sf(abs(self.value) / self.error, self.freedom))
+        return 0.0 if self.error == 0 and self.value != 0 else 1.0
+
+
+def estimate(terms: Iterable[tuple[float, Sample]]) -> Estimate:
+    """A weighted sum of methods' means. They share their patients, and their seeds are independent."""
+    weights, samples = zip(*terms, strict=True)
+    patients = pd.concat([sample.patients for sample in samples], axis=1).dropna().to_numpy() @ weights
+    sources = [
+        patients,
+        *(weight * sample.seeds.to_numpy() for weight, sample in zip(weights, samples, strict=True)),
+    ]
+    counts = np.array([len(source) for source in sources if len(source) > 1])
+    variances = np.array([source.var(ddof=1) / len(source) for source in sources if len(source) > 1])
+    value = float(np.dot(weights, [sample.mean for sample in samples]))
+    if not variances.any():
+        return Estimate(value, 0.0 if len(variances) else np.nan)
+    return Estimate(value, variances.sum() ** 0.5, variances.sum() ** 2 / (variances**2 / (counts - 1)).sum())
+
+
+def gap_share(method: Sample, floor: Sample, ceiling: Sample) -> Estimate:
+    """How far `method` is from `floor` to `ceiling`, by the delta method. NaN unless there is a gap."""
+    gap = estimate([(1, ceiling), (-1, floor)])
+    if gap.p >= ALPHA:
+        return Estimate(np.nan)
+    share = (method.mean - floor.mean) / gap.value
+    if method is floor or method is ceiling:
+        return Estimate(share, 0.0)
+    residual = estimate([(1, method), (share - 1, floor), (-share, ceiling)])
+    return Estimate(share, residual.error / abs(gap.value), residual.freedom)
+
+
+def compare(samples: Mapping[str, Sample]) -> pd.DataFrame:
+    """Paired differences `a` − `b`. Holm's correction covers all pairs, since the best is picked afterwards."""
+    pairs = {(a, b): estimate([(1, samples[a]), (-1, samples[b])]) for a, b in combinations(samples, 2)}
+    rows = [
+        (*pair, each.value, each.value - each.margin, each.value + each.margin, each.p)
+        for pair, each in pairs.items()
+    ]
+    frame = pd.DataFrame(rows, columns=["a", "b", "difference", "low", "high", "p"])
+    frame["p_holm"] = multipletests(frame["p"], method="holm")[1] if rows else []
+    return frame
