@@ -76,7 +76,7 @@ def betti(vessels: Mask) -> tuple[int, int]:
 
 
 def cldice(found: Mask, truth: Mask) -> float:
-    """Shit et al., CVPR 2021: the harmonic mean of the shares of each centreline that the other map covers."""
+    """Shit et al., CVPR 2021: the harmonic mean of the shares of each centreline in the other map."""
     if not (found.any() and truth.any()):
         return float(found.any() == truth.any())
     precision, recall = truth[skeletonize(found)].mean(), found[skeletonize(truth)].mean()

@@ -1,9 +1,12 @@
 """Control: the photograph before degradation. This is the ceiling for segmentation."""
 
-from fundusbench.methods import identity
+from torch import Tensor
+
+from fundusbench.method import Enhancer
 
 META = {"label": "Clean original", "supervision": "reference"}
 
 
-class Method(identity.Method):
-    """A reference method is handed the clean images, so it has only to pass them on."""
+class Method(Enhancer):
+    def enhance(self, low: Tensor) -> Tensor:
+        return low  # a reference is handed the clean images

@@ -210,7 +210,7 @@ class Method(Trainable):
             if self.settings.init == "paper":
                 deviation = 0.02 * (1 if conv in fixed else math.sqrt(PAPER_WIDTH / self.settings.width))
             elif conv in damped:
-                deviation = 0.1 / math.sqrt(fan_in(conv))
+                deviation = 0.02 / math.sqrt(fan_in(conv))
             else:
                 deviation = math.sqrt(2 / fan_in(conv))
             nn.init.normal_(conv.weight, 0, deviation)

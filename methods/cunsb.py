@@ -236,6 +236,7 @@ def patch_nce(head: nn.Module, source: Tensor, output: Tensor, patches: int) -> 
 
 class Method(Trainable):
     settings: Settings
+    training_only = ("discriminator", "energy", "heads")
 
     def __init__(self, settings: Settings, size: int) -> None:
         super().__init__(settings, size)

@@ -62,6 +62,9 @@ class History(nn.Module):
 
 
 class Method(Trainable):
+    # The histories hold near copies of patients' photographs, which must not travel with the weights.
+    training_only = ("inverse", "clean_judge", "low_judge", "clean_history", "low_history")
+
     def __init__(self, settings: Settings, size: int) -> None:
         super().__init__(settings, size)
         self.generator, self.inverse = (Generator(settings.widths, spectral=False) for _ in range(2))

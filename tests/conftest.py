@@ -15,3 +15,18 @@ def real_data():
     if "FUNDUSBENCH_TEST_DATA" not in os.environ:
         pytest.skip("set FUNDUSBENCH_TEST_DATA to a folder of real photographs")
     return Path(os.environ["FUNDUSBENCH_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def random_trunks(tmp_path_factory):
+    """A cache with a random ResNet-18, so that no test needs the network."""
+    import torch
+    import torchvision
+    from safetensors.torch import save_file
+
+    cache = tmp_path_factory.mktemp("cache")
+    torch.manual_seed(0)
+    save_file(torchvision.models.resnet18().state_dict(), cache / "resnet18.safetensors")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FUNDUSBENCH_CACHE", str(cache))
+        yield cache

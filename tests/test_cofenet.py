@@ -109,11 +109,8 @@ def test_initial_gain_does_not_depend_on_width(paper):
         assert gains[1] == pytest.approx(gains[0], rel=0.2)
 
 
-def test_he_initialisation_carries_the_image_to_the_output():
-    low = torch.rand(2, 3, 1, 1).expand(-1, -1, 64, 64)
-
-    def response(init):
-        first, second = build("cofenet", NARROW | {"blocks": 3, "init": init}, 64).enhance(low)
-        return (first - second).abs().mean()
-
-    assert response("he") > 100 * response("paper")
+def test_identity_initialisation_starts_near_the_input():
+    torch.manual_seed(0)
+    low = torch.rand(2, 3, 64, 64)
+    output = build("cofenet", NARROW | {"init": "identity"}, 64).enhance(low)
+    assert (output - low).abs().mean() < 0.08

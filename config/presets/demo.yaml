@@ -10,11 +10,12 @@ probes: 12
 
 segmenter: &small {network: cascade, width: 4, depth: 2, crop: 32, batch_size: 8, samples: 1600, learning_rate: 1.0e-2, decay: true}
 judge: &plain {<<: *small, network: unet, width: 8}
+tasks:
+  segmentation: {<<: *plain, depth: 1, samples: 640}
+  topology: {<<: *plain, depth: 1, crop: 48, batch_size: 4, samples: 240}
 
 training: {samples: 600, batch_size: 2, validations: 8}
 settings:
-  segmentation: {<<: *plain, depth: 1, samples: 640}
-  topology: {<<: *plain, depth: 1, crop: 48, batch_size: 4, samples: 240}
   ott: &narrow {widths: [8, 8, 16], critic_width: 8, learning_rate: 6.0e-4, samples: 500}
   wgan: {<<: *narrow, samples: 800}
   context_ot: {<<: *narrow, samples: 300, pretrained: resnet18, lambda_context: 8}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from fundusbench.errors import explain
+from fundusbench.explain import explain
 
 app = typer.Typer(
     help="A benchmark for retinal fundus image enhancement.",

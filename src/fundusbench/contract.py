@@ -20,7 +20,7 @@ from fundusbench.method import Aids, Batch, Enhancer, Trainable, build, frozen, 
 from fundusbench.planning.plugins import MethodMeta, Plugin
 from fundusbench.settings import SegmenterSettings
 from fundusbench.tensors import to_tensor
-from fundusbench.training.checkpoint import read_state
+from fundusbench.training.checkpoint import read_state, write_state
 from fundusbench.training.loop import Training
 from fundusbench.training.vessels import Segmenter
 
@@ -92,8 +92,8 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     yield "training changes the weights and the output"
 
     with tempfile.TemporaryDirectory() as folder:
-        training.save(path := Path(folder, "checkpoint.safetensors"))
-        method.load_state_dict(read_state(path)["weights"])
+        write_state(path := Path(folder, "weights.safetensors"), {"weights": training.learner.weights()})
+        method.load_state_dict(method.state_dict() | read_state(path)["weights"])
     if not output_of(method, low).equal(trained):
         raise BenchError("saved weights give another output: keep all state in parameters and buffers")
     yield "saved weights give the same output"

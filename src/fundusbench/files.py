@@ -48,8 +48,3 @@ def write_rows(path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, A
 def read_rows(path: Path) -> list[dict[str, str]]:
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
-
-
-def inert(text: str) -> str:
-    """`text` as a CSV cell that no spreadsheet takes for a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

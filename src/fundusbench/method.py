@@ -71,6 +71,12 @@ class Learner(nn.Module, Generic[BatchType]):
     numbers from torch, and keeps its state in parameters and buffers, therefore resumes exactly.
     """
 
+    training_only: tuple[str, ...] = ()  # submodules that checkpoints hold, and the final weights do not
+
+    def weights(self) -> dict[str, Tensor]:
+        state = self.state_dict()
+        return {key: state[key] for key in state if key.partition(".")[0] not in self.training_only}
+
     def optimizers(self) -> dict[str, Optimizer]:
         raise NotImplementedError
 

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from fundusbench.devices import no_gpu, own_gpu
-from fundusbench.errors import BenchError, explain
+from fundusbench.errors import BenchError
+from fundusbench.explain import explain
 from fundusbench.files import checksum, fingerprint, replacing
 from fundusbench.job import PROVENANCE, Job, provenance
 from fundusbench.planning.source import code_digest

@@ -22,7 +22,7 @@ Pixels = NDArray[np.int64]
 
 SPARE_BITS = 29  # of a float32 that has been widened to float64
 INDEX_MASK = (1 << SPARE_BITS) - 1
-PERSISTENCE = CubicalPersistence(homology_dimensions=[0, 1])
+PERSISTENCE = CubicalPersistence(homology_dimensions=[0, 1]).fit(None)
 
 
 class Matching(NamedTuple):
@@ -48,8 +48,6 @@ def tag(maps: Values) -> Values:
 
 def critical_pixels(tagged: Values, threshold: float) -> list[Pixels]:
     """The finite pairs of one tagged tile that persist longer than `threshold`: components, then loops."""
-    if min(tagged.shape) == 1:  # the 2-D algorithm needs two rows and columns; copies change no pair
-        tagged = tagged.repeat(2, 0).repeat(2, 1)
     diagrams = []
     for points in PERSISTENCE.transform([tagged])[0]:
         lifetime = points[:, 1] - points[:, 0]

@@ -24,6 +24,8 @@ class WassersteinSettings(TrainingSettings):
 
 
 class WassersteinGAN(Trainable):
+    training_only = ("critic",)
+
     def __init__(self, settings: WassersteinSettings, size: int) -> None:
         super().__init__(settings, size)
         self.generator = Generator(settings.widths, settings.spectral_norm)

@@ -1,6 +1,7 @@
 """`fundusbench check`."""
 
 import shutil
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -72,7 +73,10 @@ def check_run(overrides: dict[str, str]) -> None:
         torch.set_num_threads(config.threads)
         print(f"Training, from a few timed steps, in hours of one {'GPU' if gpu else 'job on the CPU'}:")
         total = 0.0
-        for name, hours in forecast.training_hours(plan, torch.device("cuda" if gpu else "cpu")):
+        device = torch.device("cuda" if gpu else "cpu")
+        for name, hours in chain(
+            forecast.training_hours(plan, device), forecast.segmenter_hours(plan, device)
+        ):
             total += hours
             print(f"  {name:<24}{hours:8.2f}", flush=True)
         print(f"  {'all':<24}{total:8.2f}")
@@ -91,7 +95,9 @@ def check_data(plan: Plan, name: str) -> tuple[bool, str]:
             read_entry(Path(description.folder), vars(entry))
         except BenchError as error:
             unreadable.append(str(error))
-    text = f"{description.label}: {len(entries):,} photographs; {len(sample) - len(unreadable)} of {len(sample)} sampled can be read"
+    text = (
+        f"{description.label}: {len(entries):,} photographs; of {len(sample)} tried, {len(unreadable)} failed"
+    )
     # A run leaves out the odd unreadable photograph, but a vessel set must be whole.
     allowed = len(sample) // 10 if description.kind == "photographs" else 0
     return len(unreadable) <= allowed, "\n      ".join([text, *unreadable])

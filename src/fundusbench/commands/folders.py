@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from fundusbench.data.catalogue import find_images, stem
 from fundusbench.data.store import streamed
-from fundusbench.errors import BenchError, explain
+from fundusbench.errors import BenchError
+from fundusbench.explain import explain
 
 MOST_THREADS = 8  # each holds a decoded photograph or two
 

@@ -32,7 +32,7 @@ def seconds_per_step(training: Training[Any], fraction: float) -> float:
 
 
 def training_hours(plan: Plan, device: torch.device) -> Iterator[tuple[str, float]]:
-    """By method, then by segmenter, over all their runs and from scratch."""
+    """By method, over all its runs and from scratch."""
     config = plan.config
     for name, method in plan.methods.items():
         if not isinstance(method, Plugin) or not method.meta.trained:
@@ -51,6 +51,9 @@ def training_hours(plan: Plan, device: torch.device) -> Iterator[tuple[str, floa
         )
         yield name, passes * settings["samples"] / settings["batch_size"] / 3600
 
+
+def segmenter_hours(plan: Plan, device: torch.device) -> Iterator[tuple[str, float]]:
+    config = plan.config
     for (name, settings), runs in segmenter_runs(plan).items():
         batch = contract.drawn_batch(
             settings.batch_size, min(settings.crop or config.size, SIDE), True, device

@@ -13,8 +13,9 @@ from fundusbench.data.catalogue import folded, stem
 from fundusbench.data.field import find_field
 from fundusbench.data.images import read_image
 from fundusbench.errors import BenchError
-from fundusbench.files import inert, write_rows
+from fundusbench.files import write_rows
 from fundusbench.planning import plugins
+from fundusbench.publish.formats import inert
 
 
 def score(reference: Path, candidate: Path, csv: Path | None, names: list[str]) -> None:
@@ -29,9 +30,8 @@ def score(reference: Path, candidate: Path, csv: Path | None, names: list[str]) 
         theirs, ours = map(read_image, pairs[image])
         try:
             if ours.shape != theirs.shape:
-                raise BenchError(
-                    f"it is {ours.shape[1]}×{ours.shape[0]}, and its reference {theirs.shape[1]}×{theirs.shape[0]}"
-                )
+                sizes = (f"{each.shape[1]}×{each.shape[0]}" for each in (ours, theirs))
+                raise BenchError("its size is {}, and its reference's is {}".format(*sizes))
             whole_frame = metrics.keys() <= {"ssim", "psnr"}  # these two score any pictures, retinas or not
             mask = np.ones(theirs.shape[:2], bool) if whole_frame else find_field(theirs).frame_mask() > 0
             return {"image": inert(image)} | {

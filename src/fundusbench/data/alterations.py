@@ -18,9 +18,12 @@ GAPS, GAP_RADIUS = 4, 24
 ROWS, COLUMNS = np.ogrid[:SIDE, :SIDE]
 
 
-def scatter(allowed: NDArray[np.bool_], count: int, apart: int, random: np.random.Generator) -> list[Image]:
+def scatter(
+    allowed: NDArray[np.bool_], count: int, apart: int, random: np.random.Generator
+) -> list[NDArray[np.float32]]:
     """For up to `count` random places that are `apart`: each pixel's distance from that place."""
-    free, distances = allowed.copy(), []
+    free = allowed.copy()
+    distances: list[NDArray[np.float32]] = []
     while len(distances) < count and free.any():
         row, column = divmod(random.choice(np.flatnonzero(free)), SIDE)
         distances.append(np.sqrt(((ROWS - row) ** 2 + (COLUMNS - column) ** 2).astype(np.float32)))
@@ -57,7 +60,7 @@ def erase_vessels(
     ):
         holes[distance < GAP_RADIUS] = 1
         gaps[distance < 0.7 * GAP_RADIUS] = number  # a segmenter may rightly run on a little past a cut end
-    holes &= cv2.dilate(vessels.astype(np.uint8), np.ones((9, 9), np.uint8))
+    holes[cv2.dilate(vessels.astype(np.uint8), np.ones((9, 9), np.uint8)) == 0] = 0
     return np.asarray(cv2.inpaint(image, holes, 5, cv2.INPAINT_TELEA), np.uint8), gaps
 
 

@@ -54,7 +54,7 @@ class Field:
         """The field as it lies in the photograph."""
         return self._sample(np.arange(self.frame[0]) + 0.5, np.arange(self.frame[1]) + 0.5)
 
-    def _sample(self, x: Floats, y: Floats) -> Image:
+    def _sample(self, x: NDArray[np.floating], y: NDArray[np.floating]) -> Image:
         left, top, right, bottom = self.box
         across = np.where((left < x) & (x < right), ((x - self.centre[0]) / self.radii[0]) ** 2, np.inf)
         down = np.where((top < y) & (y < bottom), ((y - self.centre[1]) / self.radii[1]) ** 2, np.inf)

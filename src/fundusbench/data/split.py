@@ -55,7 +55,8 @@ def divide(entries: list[Entry], split: Split) -> list[Entry]:
 
     def take(part: str, count: int) -> list[Entry]:
         """Whole patients: exactly `count` photographs where they can make that up, or else a few more."""
-        taken, passed = [], []
+        taken: list[Entry] = []
+        passed = []
         for patient in waiting:
             if len(taken) + len(patient) <= count:
                 taken += patient

@@ -6,7 +6,7 @@ from pathlib import Path
 from fundusbench.data.catalogue import folded, stem, walk
 from fundusbench.data.images import Image, read_image
 from fundusbench.data.store import Part, held_out, write_outputs
-from fundusbench.errors import BenchError, some_of
+from fundusbench.errors import BenchError
 from fundusbench.job import Job, provenance
 
 
@@ -53,3 +53,7 @@ def match(folder: Path, wanted: list[str]) -> dict[str, str]:
     if problems:
         raise BenchError(f"{folder} must mirror the exported inputs. " + ". ".join(problems))
     return files
+
+
+def some_of(names: list[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

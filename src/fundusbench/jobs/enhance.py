@@ -21,7 +21,7 @@ def run(job: Job, method: str, settings: dict[str, Any], size: int, source: str)
     torch.manual_seed(0)
     enhancer = place(build(method, settings, side), device)
     if model := sets.pop("model", None):
-        enhancer.load_state_dict(read_state(model / "weights.safetensors")["weights"])
+        enhancer.load_state_dict(enhancer.state_dict() | read_state(model / "weights.safetensors")["weights"])
     job.notes["training_seconds"] = provenance(model)["training_seconds"] if model else 0
     job.notes["parameters"] = live_parameters(enhancer, side, device)
     seconds = []  # per image, for each batch

@@ -1,7 +1,5 @@
 """Make the image sets of the hallucination audit, and those outside the training distribution."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 import torch
@@ -16,6 +14,8 @@ from fundusbench.files import derived_seed, fingerprint, write_rows
 from fundusbench.job import Job
 from fundusbench.training.vessels import load_segmenter, predict
 
+ALTERATIONS = {"lesions": alterations.plant_lesions, "erased": alterations.erase_vessels}
+
 
 def run(job: Job, size: int, judged_size: int, count: int, code: str, seed: int) -> None:
     manifest, device = Manifest(job.inputs["manifest"]), torch.device(job.device)
@@ -27,7 +27,9 @@ def run(job: Job, size: int, judged_size: int, count: int, code: str, seed: int)
         if alter := ALTERATIONS.get(name):
             (likelihood,) = predict(judge, [shrink(clean, judged_size)], device)
             clean, where = alter(clean, mask, cv2.resize(likelihood, (SIDE, SIDE)) > 0.5, random)
-            sites["sites"] = cv2.resize(where, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
+            sites["sites"] = cv2.resize(where, (size, size), interpolation=cv2.INTER_NEAREST_EXACT).astype(
+                np.uint8
+            )
         if name == "shifted":
             low = alterations.second_family(clean, mask, random)
         elif name in ("unchanged", "real"):
@@ -45,9 +47,3 @@ def run(job: Job, size: int, judged_size: int, count: int, code: str, seed: int)
         if rows:
             write_rows(job.output / name / "images.csv", COLUMNS, rows)
             write_arrays(job.output / name, len(rows), (arrays(name, row) for row in rows))
-
-
-ALTERATIONS: dict[str, Callable[..., tuple[Image, Image]]] = {
-    "lesions": alterations.plant_lesions,
-    "erased": alterations.erase_vessels,
-}

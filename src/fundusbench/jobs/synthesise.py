@@ -16,7 +16,7 @@ def run(job: Job, patients: int, vessel_images: int) -> None:
     def save(name: str, array: "PIL.Image.SupportsArrayInterface") -> None:
         path = job.output / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        PIL.Image.fromarray(array).save(path, **({"quality": 95} if path.suffix == ".jpeg" else {}))
+        PIL.Image.fromarray(array).save(path)
 
     for half, part in enumerate(("train", "test")):
         rows = []

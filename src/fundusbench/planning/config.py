@@ -96,7 +96,8 @@ class Config(Strict):
     probes: PositiveInt = 200  # the most test photographs that the audit alters
 
     training: dict[str, Any] = Field(default_factory=dict)  # for every trained method
-    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by method or task
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by method
+    tasks: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by task
     segmenter: SegmenterSettings
     judge: SegmenterSettings
     external: dict[Annotated[str, Field(pattern=f"^{NAME.pattern}$")], External] = Field(default_factory=dict)
@@ -123,7 +124,15 @@ def load_config(overrides: dict[str, Any]) -> Config:
     presets, name = found("config/presets", ".yaml"), str(chosen.setdefault("preset", "demo"))
     if name not in presets:
         raise BenchError(unknown("preset", name, presets))
-    config = validate(Config, merged(read_yaml(presets[name]), chosen), "the config")
+    preset = read_yaml(presets[name])
+    if isinstance(
+        shared := chosen.get("training"), dict
+    ):  # the user's word for all beats the preset's for one
+        own = preset.get("settings", {})
+        preset["settings"] = {
+            name: {key: own[name][key] for key in own[name].keys() - shared.keys()} for name in own
+        }
+    config = validate(Config, merged(preset, chosen), "the config")
     if config.synthetic and (overrides.get("eyeq") or overrides.get("drive")):
         raise BenchError(f"the preset {name} draws its own retinas: choose laptop or paper to use your data")
     return config

@@ -76,7 +76,7 @@ class Plugin(Generic[Meta]):
         model = (
             source.read_model(self.module, "Settings") if source.defines(self.module, "Settings") else Strict
         )
-        return validate(model, values, f"settings.{self.name}").model_dump(mode="json")
+        return validate(model, values, f"the settings of {self.name}").model_dump(mode="json")
 
 
 def found(folder: str, suffix: str = ".py") -> dict[str, Path]:

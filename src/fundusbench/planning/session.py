@@ -10,6 +10,7 @@ from fundusbench.devices import visible_gpus
 from fundusbench.errors import BenchError
 from fundusbench.paths import ROOT
 from fundusbench.planning.config import load_config
+from fundusbench.planning.external import export
 from fundusbench.planning.jobs import Planned
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.source import reached
@@ -38,7 +39,7 @@ class Session:
         plan = Plan(config)
         plan_tables(plan)
         self.wanted = list(plan.jobs.values())
-        plan.export()  # made only on request, or for a method that needs it
+        export(plan)  # made only on request, or for a method that needs it
         self.jobs = plan.jobs
 
         own = {

@@ -1,32 +1,17 @@
 """Planning the tables, and so every run that they list."""
 
-from dataclasses import replace
-
 from fundusbench.errors import BenchError
 from fundusbench.files import checksum
 from fundusbench.job import PROVENANCE
 from fundusbench.paths import PACKAGE
 from fundusbench.planning.config import External
 from fundusbench.planning.jobs import Planned
+from fundusbench.planning.measurements import measure, measures
 from fundusbench.planning.plan import Plan
-from fundusbench.publish.layout import Layout, Measure, Row
+from fundusbench.publish.layout import Layout, Row
 
 TEMPLATE = PACKAGE / "publish/report.html"
 GROUPS = ["paired", "unpaired", "none", "control", "reference"]  # in the order of the rows
-RESERVED = {
-    "method",
-    "label",
-    "supervision",
-    "external",
-    "preset",
-    "data",
-    "size",
-    "samples",
-    "seeds",
-    "image",
-    "patient",
-    "seed",
-}
 
 
 def plan_tables(plan: Plan) -> None:
@@ -34,9 +19,7 @@ def plan_tables(plan: Plan) -> None:
     inputs: dict[str, Planned] = {f"data/{name}": plan.degrade(name) for name in plan.datasets}
 
     def row(name: str, overrides: dict[str, float]) -> Row:
-        runs, method = {}, plan.methods[name]
-        for jobs in plan.measure(name, overrides):
-            runs[jobs["enhanced"].output.parent.name] = jobs
+        method, runs = plan.methods[name], measure(plan, name, overrides)
         inputs.update({f"{run}/{source}": job for run, jobs in runs.items() for source, job in jobs.items()})
         if isinstance(method, External):
             label, trained = method.label or name, bool(method.train)
@@ -88,40 +71,15 @@ def plan_tables(plan: Plan) -> None:
         f"table{number}.{form}" for number in ((1, 2) if ablation else (1,)) for form in ("csv", "md", "tex")
     ]
     files = [f"tables/{name}" for name in (*names, PROVENANCE)]
-    plan.jobs["tables"] = replace(plan.add("tables", "tables", dict(inputs), layout=layout), files=files)
+    plan.add("tables", "tables", {"layout": layout}, dict(inputs), files=files)
 
     # The report also shows training curves, pictures, and what S_N sees in them.
-    inputs |= {name.removeprefix("runs/"): job for name, job in plan.jobs.items() if name.endswith("/model")}
+    inputs |= {name: job for name, job in plan.jobs.items() if name.endswith("/model")}
     inputs |= {f"data/{name}": job for name, job in plan.image_sets().items()}
     if ablation and "segmenters/segmenter" in plan.jobs:
         inputs["segmenter"] = plan.jobs["segmenters/segmenter"]
-    report = plan.add("report", "figures", inputs, layout=layout, watched=checksum(TEMPLATE))
-    plan.jobs["figures"] = replace(report, files=["report.html", f"figures/{PROVENANCE}"])
-
-
-def measures(plan: Plan) -> list[Measure]:
-    found = [
-        Measure(
-            name=metric.name,
-            source="scores",
-            field=metric.name,
-            **metric.meta.model_dump(exclude={"pretrained"}),
-        )
-        for metric in plan.metrics
-    ]
-    for task in plan.tasks:
-        for place, dataset in enumerate(plan.task_sets(task)):
-            suffix = f"_{dataset}" if place else ""  # a further vessel set gets a table of its own
-            for name, column in task.meta.columns.items():
-                shown = column.model_dump() | ({"tables": [dataset]} if place else {})
-                source = f"{task.name}.{dataset}"
-                found.append(
-                    Measure(name=name + suffix, source=source, field=column.share_of or name, **shown)
-                )
-    names = [*RESERVED, *(measure.name for measure in found)]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise BenchError(f"eval/: the column name `{twice[0]}` is taken, so choose another")
-    return found
+    files = ["report.html", f"figures/{PROVENANCE}"]
+    plan.add("report", "figures", {"layout": layout}, inputs, watched=checksum(TEMPLATE), files=files)
 
 
 def remarks(plan: Plan) -> list[str]:

@@ -1,6 +1,7 @@
 """One table, as Markdown and as LaTeX. Whatever a label holds, it stays text."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -20,12 +21,8 @@ LATEX = {
     "†": r"\dag{}",
     "–": "--",
     "\n": " ",
-    **{
-        letter: f"$\\{name}$"
-        for letter, name in zip(
-            "αβγδελμστ", ["alpha", "beta", "gamma", "delta", "epsilon", "lambda", "mu", "sigma", "tau"], strict=True
-        )
-    },
+    "λ": r"$\lambda$",
+    **{letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεηθκμπρστφψω"},
 }
 
 
@@ -103,3 +100,8 @@ def latex(table: Table) -> str:
             "",
         ]
     )
+
+
+def inert(text: str) -> str:
+    """`text` as a CSV cell that no spreadsheet takes for a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

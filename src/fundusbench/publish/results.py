@@ -24,7 +24,7 @@ def read_scores(folder: Path) -> pd.DataFrame:
 
 
 def scores_of(inputs: dict[str, Path], row: Row, measure: Measure) -> pd.DataFrame:
-    """Rows of `replicate`, `image`, `patient` and `value`. A replicate is a seed of the method or its task."""
+    """Rows of `replicate`, `image`, `patient` and `value`. A replicate is a seed of any network."""
     frames = []
     for run in row.runs:
         scores = read_scores(inputs[f"{run}/{measure.source}"])

@@ -83,7 +83,7 @@ def gap_share(method: Sample, floor: Sample, ceiling: Sample) -> Estimate:
 
 
 def compare(samples: Mapping[str, Sample]) -> pd.DataFrame:
-    """Paired differences `a` − `b`. Holm's correction covers all pairs, since the best is picked afterwards."""
+    """Paired differences `a` − `b`. Holm's correction covers all pairs, as the best is picked later."""
     pairs = {(a, b): estimate([(1, samples[a]), (-1, samples[b])]) for a, b in combinations(samples, 2)}
     rows = [
         (*pair, each.value, each.value - each.margin, each.value + each.margin, each.p)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from fundusbench.files import inert, read_rows
+from fundusbench.files import read_rows
 from fundusbench.publish import published
-from fundusbench.publish.formats import Entry, Table
+from fundusbench.publish.formats import Entry, Table, inert
 from fundusbench.publish.layout import Layout, Measure, Row
 from fundusbench.publish.results import Cell, Summary
 
@@ -96,12 +96,13 @@ class Tables:
         layout = self.layout
         (photographs, label), (vessels, vessel_label), *_ = layout.datasets.items()
         inputs, targets, test = (self.count(photographs, part) for part in ("inputs", "targets", "test"))
+        labelled, scored = (self.count(vessels, part) for part in ("train", "test"))
         labels = {row.method: row.label for row in layout.rows}
         lengths = dict.fromkeys(f"{labels[row.method]} {row.samples:,}" for row in rows if row.samples)
         sentences = [
             f"Preset {layout.preset}, at {layout.size} px, with degradation {layout.code}.",
             f"Photographs: {label} ({inputs} inputs, {targets} targets, {test} for test).",
-            f"Vessels: {vessel_label} ({self.count(vessels, 'train')} for training, {self.count(vessels, 'test')} for test).",
+            f"Vessels: {vessel_label} ({labelled} for training, {scored} for test).",
             *([f"Training samples: {'; '.join(lengths)}."] if lengths else []),
             *layout.remarks,
         ]
@@ -154,12 +155,13 @@ def legend(summary: Summary) -> str:
     if summary.one_seed:
         sentences = [
             "± is a 95% interval over patients and, for downstream columns, over the segmenter's seeds.",
-            "Each method was trained with one seed, so training variation is not covered and no winner is declared.",
+            "Each method was trained with one seed, so training variation is not covered",
+            "and no winner is declared.",
         ]
     else:
         sentences = [
             "± is a 95% interval over patients and seeds.",
-            "Bold marks the best, and all that do not differ from it (paired t tests with Holm's correction, at 5%).",
+            "Bold marks the best, and all that tie with it (paired t tests, Holm's correction, 5%).",
         ]
     if summary.baseline:
         sentences.append("† is worse than no enhancement (paired, Holm, 5%).")

@@ -46,6 +46,8 @@ class Batches:
         self, part: Part, names: list[str], indices: NDArray[np.int64], random: np.random.Generator
     ) -> list[Tensor]:
         flips = (random.random((len(indices), 2)) < 0.5) & self.settings.flips
-        axes = [tuple(np.flatnonzero(flip)) for flip in flips]
-        stacks = (np.stack(list(map(np.flip, part[name][indices], axes))) for name in names)
-        return [to_tensor(stack, self.device) for stack in stacks]
+        views = [
+            (index, *(slice(None, None, -1 if flip else 1) for flip in both))
+            for index, both in zip(indices, flips, strict=True)
+        ]
+        return [to_tensor(np.stack([part[name][view] for view in views]), self.device) for name in names]

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Any, Generic
@@ -35,6 +35,7 @@ class Record:
     seconds: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
     pending: dict[str, list[float]] = field(default_factory=dict)  # values since the last row
+    average: dict[str, Tensor] = field(default_factory=dict)  # of the weights, if they are averaged
     best: dict[str, Any] = field(default_factory=dict)  # step, validation score and weights
 
 
@@ -49,6 +50,7 @@ class Training(Generic[BatchType]):
     seed: int
     rows: int = 20  # of the history, evenly spaced; `validate` runs at each
     validate: Callable[[], float] | None = None  # higher is better
+    averaging: float = 0  # the moving average's time constant, as a share of `steps`
 
     def __post_init__(self) -> None:
         self.record = Record()
@@ -71,6 +73,7 @@ class Training(Generic[BatchType]):
                 self.load(trunk)
                 self.record.best = {}  # a branch is judged on its own part of the training
             save_at, report_at = time.monotonic() + SHORTEST_WAIT, time.monotonic() + REPORT_SECONDS
+            start = replace(self.record)
             while self.record.step < stop:
                 self.advance()
                 now, stopping = time.monotonic(), terminated.is_set()
@@ -82,7 +85,7 @@ class Training(Generic[BatchType]):
                 if stopping:
                     raise BenchError(f"stopped at step {self.record.step:,}; the same command resumes there")
                 if now > report_at:
-                    self.report(stop)
+                    self.report(start, stop)
                     report_at = now + REPORT_SECONDS
 
     def advance(self) -> None:
@@ -111,6 +114,8 @@ class Training(Generic[BatchType]):
                     "Lower `learning_rate`, or that term's weight."
                 )
             record.pending.setdefault(term, []).append(number)
+        if self.averaging:
+            self.update_average()
         if logged:
             self.add_row({note: value.item() for note, value in progress.notes.items()})
         record.seconds += time.monotonic() - started
@@ -122,15 +127,24 @@ class Training(Generic[BatchType]):
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed(seed)
 
+    def update_average(self) -> None:
+        record = self.record
+        share = 1 / max(1, min(record.step, self.averaging * self.steps))  # a plain mean at first
+        for key, weight in self.learner.weights().items():
+            if weight.is_floating_point():
+                record.average[key] = record.average.get(key, weight).to(weight.device).lerp(weight, share)
+
     def add_row(self, notes: dict[str, float]) -> None:
         record = self.record
         means = {term: sum(values) / len(values) for term, values in record.pending.items()}
         row = {"step": record.step, **means, **notes}
         if self.validate:
+            current = deepcopy(self.learner.weights())
+            self.learner.load_state_dict(record.average, strict=False)
             row["validation"] = score = self.validate()
+            self.learner.load_state_dict(current, strict=False)
             if not record.best or score > record.best["validation"]:
-                weights = deepcopy(self.learner.state_dict())
-                record.best = {"step": record.step, "validation": score, "weights": weights}
+                record.best = {"step": record.step, "validation": score, "weights": current | record.average}
         record.history.append(row)
         record.pending = {}
 
@@ -152,10 +166,11 @@ class Training(Generic[BatchType]):
         history = self.record.history
         write_rows(path, dict.fromkeys(key for row in history for key in row), history)
 
-    def report(self, stop: int) -> None:
+    def report(self, start: Record, stop: int) -> None:
         # Whole lines, because several jobs share a terminal and a cluster's logs are files.
         record = self.record
-        left = tqdm.format_interval(record.seconds / record.step * (stop - record.step))
+        pace = (record.seconds - start.seconds) / (record.step - start.step)
+        left = tqdm.format_interval(pace * (stop - record.step))
         best = f", best validation {record.best['validation']:.4f}" if record.best else ""
         self.say(f"step {record.step:,} of {stop:,} ({record.step / stop:.0%}), {left} left{best}")
 

@@ -71,7 +71,7 @@ def train_segmenter(
         for index in shuffled(len(examples), seed, step, settings.batch_size):
             top, left = random.integers(len(examples[index][0]) - side + 1, size=2)
             view = np.dstack([array[top : top + side, left : left + side] for array in examples[index]])
-            views.append(np.rot90(view[:: random.choice([1, -1])], random.integers(4)))
+            views.append(np.rot90(view[:: random.choice([1, -1])], int(random.integers(4))))
         both = to_tensor(np.stack(views), device)
         return both[:, :3], both[:, 3:].round()
 
