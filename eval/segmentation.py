@@ -8,8 +8,9 @@ standard error. The columns `*_alone` hold each image's own score.
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
+from fundusbench.fidelity import Mask
 from fundusbench.settings import SegmenterSettings
 from fundusbench.training.vessels import predict, train_segmenter
 from fundusbench.trial import Scores, Trial
@@ -33,8 +34,6 @@ META = {
 }
 
 NAMES = ("auc", "pr", "f1", "sp")
-# Pixels are counted in bins of equal log-odds, which moves no score by 1e-5. One edge is at 0.5.
-EDGES = 1 / (1 + np.exp(-np.arange(-2048, 2049) / 128))
 
 
 class Settings(SegmenterSettings):
@@ -51,32 +50,21 @@ def evaluate(trial: Trial, settings: Settings) -> Scores:
     return [row | each for row, each in zip(test.rows, scores, strict=True)]
 
 
-def pooled_scores(maps: NDArray[np.floating], labels: NDArray[np.bool_], masks: NDArray[np.bool_]) -> Scores:
-    bins = np.searchsorted(EDGES, maps) + (len(EDGES) + 1) * labels
-    counts = np.stack(
-        [
-            np.bincount(each[mask], minlength=2 * len(EDGES) + 2)
-            for each, mask in zip(bins, masks, strict=True)
-        ]
-    )
-    total = counts.sum(0)
-    without = (
-        np.array([binned_scores(total - own) for own in counts]) if len(counts) > 1 else np.zeros((1, 4))
-    )
-    pseudo = binned_scores(total) + (len(counts) - 1) * (without.mean(0) - without)
+def pooled_scores(maps: NDArray[np.floating], labels: Mask, masks: Mask) -> Scores:
+    order = maps[masks].argsort()  # once, so that each of scikit-learn's own sorts is quick
+    likelihood, truth, image = maps[masks][order], labels[masks][order], masks.nonzero()[0][order]
+
+    def scores(chosen: Mask) -> NDArray[np.float64]:
+        vessel, level = truth[chosen], likelihood[chosen]
+        if vessel.all() or not vessel.any():
+            return np.full(len(NAMES), np.nan)
+        tn, fp, fn, tp = np.bincount(2 * vessel + (level > 0.5), minlength=4)
+        ranking = roc_auc_score(vessel, level), average_precision_score(vessel, level)
+        return np.array([*ranking, 2 * tp / (2 * tp + fp + fn), tn / (tn + fp)])
+
+    without = np.nan_to_num([scores(image != index) for index in range(len(maps))])
+    pseudo = scores(image >= 0) + (len(maps) - 1) * (without.mean(0) - without)
     columns = [*NAMES, *(f"{name}_alone" for name in NAMES)]
     return [
-        dict(zip(columns, [*each, *binned_scores(own)], strict=True))
-        for each, own in zip(pseudo, counts, strict=True)
+        dict(zip(columns, [*each, *scores(image == index)], strict=True)) for index, each in enumerate(pseudo)
     ]
-
-
-def binned_scores(counts: NDArray[np.int64]) -> NDArray[np.float64]:
-    """`counts` has the background's bins, then the vessels'."""
-    truth, level = np.divmod(np.flatnonzero(counts), len(EDGES) + 1)
-    weights = {"sample_weight": counts[counts > 0]}
-    if truth.min() == truth.max():
-        return np.full(len(NAMES), np.nan)
-    (tn, fp), (fn, tp) = confusion_matrix(truth, level > len(EDGES) // 2, **weights)
-    ranking = roc_auc_score(truth, level, **weights), average_precision_score(truth, level, **weights)
-    return np.array([*ranking, 2 * tp / (2 * tp + fp + fn), tn / (tn + fp)])

@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -30,3 +31,23 @@ def random_trunks(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FUNDUSBENCH_CACHE", str(cache))
         yield cache
+
+
+@pytest.fixture(scope="session")
+def stages(tmp_path_factory):
+    """Drawn data and small segmenters at 64 px, made by calling the jobs directly."""
+    from helpers import run_job
+
+    from fundusbench.planning.config import load_config
+    from fundusbench.planning.plan import Plan
+
+    changes = {"synthetic": {"patients": 9, "vessel_images": 3}, "split": {"validation": 2, "test": 6}}
+    changes |= {"segmenter": {"samples": 160}, "judge": {"samples": 800}}
+    plan, folder = Plan(load_config({"preset": "demo", **changes})), tmp_path_factory.mktemp("stages")
+    jobs = plan.image_sets() | {role: plan.segmenter(role) for role in ("segmenter", "judge")}
+    with contextlib.chdir(folder):
+        for job in plan.jobs.values():
+            run_job(
+                job.rule, job.output, {name: each.output for name, each in job.inputs.items()}, **job.settings
+            )
+    return {name: folder / job.output for name, job in jobs.items()}

@@ -1,3 +1,4 @@
+import importlib
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from fundusbench.job import Job
 from fundusbench.planning.config import load_config, merged
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.plugins import read_method
@@ -75,3 +77,28 @@ def scheduled(output):
 def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
+
+
+def run_job(rule, output, inputs, **settings):
+    output.mkdir(parents=True, exist_ok=True)
+    job = Job(rule, output, inputs, output.with_name(f"{output.name}.state"))
+    importlib.import_module(f"fundusbench.jobs.{rule}").run(job, **settings)
+    return output
+
+
+def examples(heading):
+    """The files that one section of docs/extending.md shows, by path."""
+    section = (REPOSITORY / "docs/extending.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return dict(re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", section, re.DOTALL))
+
+
+def follow(folder, *headings, **changes):
+    """Write those sections' files. Their configs are laid over the tiny one."""
+    for heading in headings:
+        for name, text in examples(heading).items():
+            if name == "config/config.yaml":
+                changes = merged(yaml.safe_load(text), changes)
+            else:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text)
+    return configure(folder, **changes)

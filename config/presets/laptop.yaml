@@ -1,17 +1,25 @@
+# Whatever part of EyeQ is present, and DRIVE, at 128 px. Networks are narrow, and each method's `samples`
+# gives it about the same time on a CPU. docs/departures.md has the reasons for the other changes.
 size: 128
 split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false}
-methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, others]
+methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, identity, clahe, clean, others]
 seeds: [0]
-metrics: [others]
-training: {samples: 4000, batch_size: 2, validations: 20}
-segmenter: {network: cascade, width: 8, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}
-judge: {width: 12, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}
+metrics: [ssim, psnr, ssim_fov, psnr_fov, lpips, segmentation, topology, audit, robustness, cost, others]
+ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
+
+segmenter: &small {network: cascade, width: 8, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}
+judge: &plain {<<: *small, network: unet, width: 12}
+tasks:
+  segmentation: {<<: *plain, width: 8, batch_size: 4, samples: 2400, learning_rate: 1.0e-2}
+  topology: {<<: *plain, width: 8, crop: 64, batch_size: 4, samples: 1600, learning_rate: 1.0e-2}
+
+training: {samples: 4800, batch_size: 4, validations: 24}
 settings:
-  tpot: {widths: [8, 16, 24], critic_width: 16, learning_rate: 6.0e-4, lambda_ssim: 15, lambda_idt: 7.5}
-  otre: {widths: [8, 16, 24], critic_width: 16, learning_rate: 6.0e-4, lambda_ssim: 30, lambda_idt: 10}
-  ott: {widths: [8, 16, 24], critic_width: 16, learning_rate: 6.0e-4}
-  wgan: {widths: [8, 16, 24], critic_width: 16, learning_rate: 6.0e-4}
-  context_ot: {widths: [8, 16, 24], critic_width: 16, learning_rate: 6.0e-4, pretrained: resnet18}
-  cyclegan: {widths: [8, 16, 24], critic_width: 16, learning_rate: 6.0e-4}
-  cunsb: {width: 4, blocks: 2, learning_rate: 2.0e-3}
-  cofenet: {width: 8, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: he, learning_rate: 1.0e-3}
+  ott: &narrow {widths: [8, 16, 24], critic_width: 16, learning_rate: 4.0e-4, samples: 6800}
+  wgan: {<<: *narrow, samples: 13200, batch_size: 2, generator_rate: 1}
+  context_ot: {<<: *narrow, samples: 4800, batch_size: 2, pretrained: resnet18, lambda_context: 25}
+  otre: {<<: *narrow, samples: 4400, lambda_ssim: 30, lambda_idt: 10}
+  tpot: {<<: *narrow, samples: 4400, lambda_ssim: 20, lambda_idt: 10}
+  cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
+  cunsb: {width: 4, blocks: 1, init_gain: 1, samples: 900, batch_size: 2, learning_rate: 4.0e-3}
+  cofenet: {width: 8, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 4400, batch_size: 2, learning_rate: 5.0e-4}

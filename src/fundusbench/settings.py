@@ -6,7 +6,7 @@ literals and names from `typing` and `pydantic`.
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 
 class Strict(BaseModel):
@@ -31,9 +31,6 @@ class TrainingSettings(LoopSettings):
     """What every trainable method can be told."""
 
     validations: PositiveInt = 200  # evenly spaced; the best by SSIM is kept
-    averaging: float = Field(
-        0, ge=0, le=1
-    )  # judge a moving average of the weights, over this share of training
     flips: bool = True
     match_grade: bool = False  # draw each unpaired target with its input's retinopathy grade
     scale: PositiveInt = 1  # the method works at this multiple of the preset's image size

@@ -51,8 +51,7 @@ def set_up(job: Job, name: str, settings: dict[str, Any], paired: bool, seed: in
     targets = None if paired else Part(data / "targets")
     batches = Batches(Part(data / "inputs"), targets, method.settings, seed, device)
     validate = partial(validation_ssim, method, Part(data / "validation"), device)
-    steps, rows, averaging = method.settings.steps, settings["validations"], settings["averaging"]
-    return Training(job.name, method, batches, steps, seed, rows, validate, averaging)
+    return Training(job.name, method, batches, method.settings.steps, seed, settings["validations"], validate)
 
 
 def validation_ssim(method: Trainable, part: Part, device: torch.device) -> float:

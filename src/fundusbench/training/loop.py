@@ -35,7 +35,6 @@ class Record:
     seconds: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
     pending: dict[str, list[float]] = field(default_factory=dict)  # values since the last row
-    average: dict[str, Tensor] = field(default_factory=dict)  # of the weights, if they are averaged
     best: dict[str, Any] = field(default_factory=dict)  # step, validation score and weights
 
 
@@ -50,7 +49,6 @@ class Training(Generic[BatchType]):
     seed: int
     rows: int = 20  # of the history, evenly spaced; `validate` runs at each
     validate: Callable[[], float] | None = None  # higher is better
-    averaging: float = 0  # the moving average's time constant, as a share of `steps`
 
     def __post_init__(self) -> None:
         self.record = Record()
@@ -114,8 +112,6 @@ class Training(Generic[BatchType]):
                     "Lower `learning_rate`, or that term's weight."
                 )
             record.pending.setdefault(term, []).append(number)
-        if self.averaging:
-            self.update_average()
         if logged:
             self.add_row({note: value.item() for note, value in progress.notes.items()})
         record.seconds += time.monotonic() - started
@@ -127,24 +123,15 @@ class Training(Generic[BatchType]):
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed(seed)
 
-    def update_average(self) -> None:
-        record = self.record
-        share = 1 / max(1, min(record.step, self.averaging * self.steps))  # a plain mean at first
-        for key, weight in self.learner.weights().items():
-            if weight.is_floating_point():
-                record.average[key] = record.average.get(key, weight).to(weight.device).lerp(weight, share)
-
     def add_row(self, notes: dict[str, float]) -> None:
         record = self.record
         means = {term: sum(values) / len(values) for term, values in record.pending.items()}
         row = {"step": record.step, **means, **notes}
         if self.validate:
-            current = deepcopy(self.learner.weights())
-            self.learner.load_state_dict(record.average, strict=False)
             row["validation"] = score = self.validate()
-            self.learner.load_state_dict(current, strict=False)
             if not record.best or score > record.best["validation"]:
-                record.best = {"step": record.step, "validation": score, "weights": current | record.average}
+                weights = deepcopy(self.learner.weights())
+                record.best = {"step": record.step, "validation": score, "weights": weights}
         record.history.append(row)
         record.pending = {}
 

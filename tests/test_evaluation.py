@@ -1,0 +1,157 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from fundusbench.eval.segmentation import pooled_scores
+from fundusbench.eval.topology import betti, cldice
+from helpers import run_job
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
+from skimage import draw, measure, metrics
+from sklearn import metrics as sklearn
+
+from fundusbench import pretrained
+from fundusbench.data.catalogue import Vessels
+from fundusbench.data.manifest import read_labelled
+from fundusbench.data.store import held_out, write_outputs
+from fundusbench.eval import lpips
+from fundusbench.fidelity import psnr, ssim
+from fundusbench.files import read_rows
+from fundusbench.paths import ROOT
+from fundusbench.planning.validation import read_yaml
+
+
+@given(st.integers(0, 99), st.integers(11, 300), st.integers(11, 40))
+def test_ssim_and_psnr_match_scikit_image(seed, height, width):
+    random = np.random.default_rng(seed)
+    a = random.integers(0, 200, (height, width, 3), np.uint8)
+    b = a + random.integers(0, 50, a.shape, np.uint8)
+    options = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255, "channel_axis": 2}
+    expected, local = metrics.structural_similarity(a, b, full=True, **options)
+    assert ssim(a, b) == pytest.approx(expected, abs=1e-8)
+    assert psnr(a, b) == pytest.approx(metrics.peak_signal_noise_ratio(a, b), abs=1e-8)
+    mask = random.random((height, width)) < 0.5
+    mask[5, 5] = True
+    assert ssim(a, b, mask) == pytest.approx(local[5:-5, 5:-5][mask[5:-5, 5:-5]].mean(), abs=1e-8)
+    assert psnr(a, b, mask) == pytest.approx(metrics.peak_signal_noise_ratio(a[mask], b[mask]), abs=1e-8)
+    assert (ssim(a, a), psnr(a, a)) == pytest.approx((1, 100))
+
+
+def test_lpips_is_the_librarys_with_the_cached_trunk(monkeypatch):
+    torch.manual_seed(0)
+    with pytest.warns(UserWarning):
+        library = lpips.lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    trunk = {"features." + key.partition(".")[2]: value for key, value in library.net.state_dict().items()}
+    monkeypatch.setattr(pretrained, "load", {"vgg16": trunk}.get)
+    images = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
+    expected = library(*map(lpips.lpips.im2tensor, images)).item()
+    assert lpips.score(*images, None) == pytest.approx(expected, rel=1e-4)
+
+
+def test_downstream_scores_are_scikit_learns_on_the_pooled_field_pixels():
+    random = np.random.default_rng(0)
+    labels, masks = random.random((2, 5, 60, 60)) < np.array([0.12, 0.7])[:, None, None, None]
+    maps = 1 / (1 + np.exp(3 - 5 * labels - random.normal(0, 2, labels.shape)))
+    rows = pooled_scores(maps, labels, masks)
+    for suffix, chosen in (("", slice(None)), ("_alone", slice(2, 3))):
+        truth, scores = labels[chosen][masks[chosen]], maps[chosen][masks[chosen]]
+        expected = {
+            "auc": sklearn.roc_auc_score(truth, scores),
+            "pr": sklearn.average_precision_score(truth, scores),
+            "f1": sklearn.f1_score(truth, scores > 0.5),
+            "sp": sklearn.recall_score(truth, scores > 0.5, pos_label=False),
+        }
+        for name, value in expected.items():
+            assert np.mean([row[name + suffix] for row in rows[chosen]]) == pytest.approx(value, abs=1e-9)
+
+
+def rings(*centres):
+    image = np.zeros((60, 90), bool)
+    for centre in centres:
+        image[draw.circle_perimeter(30, centre, 12)] = True
+    return image
+
+
+def test_betti_numbers_of_known_shapes():
+    assert betti(rings()) == (0, 0)
+    assert betti(rings(20)) == (1, 1)
+    assert betti(rings(20, 60)) == (2, 2)
+    assert betti(rings(20, 35)) == (1, 3)
+    assert betti(np.eye(9, dtype=bool)) == (1, 0)
+    assert betti(np.ones((9, 9), bool)) == (1, 0)
+
+
+@given(st.integers(0, 999))
+def test_betti_numbers_match_scikit_image(seed):
+    image = gaussian_filter(np.random.default_rng(seed).normal(size=(40, 40)), 0.8) > 0
+    components = measure.label(image, connectivity=2).max()
+    assert betti(image) == (components, components - measure.euler_number(image, connectivity=2))
+
+
+def test_cldice_ignores_thickness_and_counts_length():
+    line, thick, half = np.zeros((3, 9, 100), bool)
+    line[4], thick[3:6], half[4, :50] = True, True, True
+    assert cldice(thick, line) > 0.98
+    assert cldice(half, line) == pytest.approx(2 / 3)
+    assert cldice(np.roll(line, 3, 0), line) == cldice(~line & line, line) == 0
+
+
+def test_drives_test_labels_have_three_components_on_average(real_data):
+    drive = Vessels(**read_yaml(ROOT / "data/drive.yaml") | {"folder": str(real_data / "DRIVE")})
+    labels = [
+        read_labelled(real_data / "DRIVE", vars(each))[1] for each in drive.entries() if each.part == "test"
+    ]
+    assert np.mean([betti(label > 0)[0] for label in labels]) == pytest.approx(3.0, abs=0.05)
+
+
+def blurs(image):
+    return cv2.GaussianBlur(image, (0, 0), 1.5)
+
+
+def paints_vessels(image):
+    lines = np.zeros(image.shape[:2], bool)
+    lines[::7] = True
+    return np.where(lines[..., None], image * (0.8, 0.6, 0.7), image).astype(np.uint8)
+
+
+def removes_spots(image):
+    """Flattens bright specks, whether they are dust or exudate."""
+    return cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+
+
+@pytest.fixture
+def audit(stages, tmp_path):
+    def scores(enhancer, source="low"):
+        for name, part in held_out({"probes": stages["probes"]}):
+            write_outputs(tmp_path / "enhanced", name, part, map(enhancer, np.array(part[source])))
+        inputs = {"enhanced": tmp_path / "enhanced", "data": stages["probes"], "judge": stages["judge"]}
+        run_job(
+            "evaluate", tmp_path / "audit", inputs, task="audit", dataset="probes", settings={}, seeds=[0]
+        )
+        rows = read_rows(tmp_path / "audit/scores.csv")
+        return {key: np.nanmean([float(row[key] or "nan") for row in rows]) for key in list(rows[0])[3:]}
+
+    return scores
+
+
+def test_the_audit_finds_no_fault_with_the_originals(audit):
+    perfect = {"vessels_lost": 0, "vessels_invented": 0, "erased_returned": 0, "clean_psnr": 100}
+    assert audit(np.copy, "clean") == pytest.approx(perfect | {"dark_lesions": 1, "bright_lesions": 1})
+
+
+def test_the_audit_catches_bad_enhancers(audit):
+    honest, blurred, painted, despotted = map(audit, (np.copy, blurs, paints_vessels, removes_spots))
+    assert blurred["vessels_lost"] > honest["vessels_lost"] + 0.2
+    assert blurred["dark_lesions"] < honest["dark_lesions"] / 2
+    assert painted["vessels_invented"] > honest["vessels_invented"] + 0.2
+    assert despotted["bright_lesions"] < honest["bright_lesions"] / 2
+    assert all(each["clean_psnr"] < 40 for each in (blurred, painted, despotted))
+
+
+def test_the_audit_notices_when_erased_vessels_come_back(stages, audit):
+    parts = dict(held_out({"probes": stages["probes"]}))
+    whole = dict(
+        zip(map(bytes, parts["probes/erased"]["clean"]), parts["probes/plain"]["clean"], strict=True)
+    )
+    assert audit(lambda image: whole.get(bytes(image), image), "clean")["erased_returned"] == 1

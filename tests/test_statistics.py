@@ -1,0 +1,125 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from fundusbench.publish.layout import Measure, Row
+from fundusbench.publish.results import Summary
+from fundusbench.publish.statistics import Sample, compare, estimate, gap_share
+
+
+def frame(values, eyes=1):
+    """From seeds × images."""
+    seed, image = np.indices(values.shape).reshape(2, -1)
+    return pd.DataFrame(
+        {"replicate": seed, "image": image, "patient": image // eyes, "value": values.ravel()}
+    )
+
+
+def quick(values):
+    """`Sample.of(frame(values))`, for simulations."""
+    return Sample(pd.Series(values.mean(0) - values.mean()), pd.Series(values.mean(1)))
+
+
+def trained(random, patients, seed_deviation):
+    return patients + random.normal(0, seed_deviation, (3, 1)) + random.normal(0, 0.3, (3, len(patients)))
+
+
+def test_with_one_seed_it_is_the_t_interval_and_the_paired_t_test():
+    a, b = np.random.default_rng(0).normal(size=(2, 1, 15))
+    alone = estimate([(1, Sample.of(frame(a)))])
+    expected = stats.ttest_1samp(a[0], 0).confidence_interval()
+    assert (alone.value - alone.margin, alone.value + alone.margin) == pytest.approx(expected)
+    assert compare({"a": Sample.of(frame(a)), "b": Sample.of(frame(b))})["p"][0] == pytest.approx(
+        stats.ttest_rel(a[0], b[0]).pvalue
+    )
+
+
+def test_with_alike_patients_it_is_welchs_test_over_seeds():
+    a, b = np.array([1.0, 2, 4]), np.array([3.0, 7, 9, 8])
+    difference = estimate(
+        [(1, Sample.of(frame(a[:, None] * np.ones(5)))), (-1, Sample.of(frame(b[:, None] * np.ones(5))))]
+    )
+    assert difference.p == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
+
+
+def test_a_second_eye_that_copies_the_first_adds_no_certainty():
+    values = np.random.default_rng(0).normal(size=(3, 10))
+    twice, once = (
+        estimate([(1, Sample.of(frame(values.repeat(2, 1), eyes=2)))]),
+        estimate([(1, quick(values))]),
+    )
+    assert (twice.value, twice.margin) == pytest.approx((once.value, once.margin))
+
+
+@pytest.mark.parametrize("count", [20, 200])
+@pytest.mark.parametrize("seed_share", [0, 0.5, 0.8, 0.98])  # of the mean's variance
+def test_intervals_cover_the_truth_without_being_needlessly_wide(count, seed_share):
+    random, patient_variance = np.random.default_rng(count), (1 + 0.09 / 3) / count
+    deviation = (3 * patient_variance * seed_share / (1 - seed_share)) ** 0.5
+    found = [
+        estimate([(1, quick(trained(random, random.normal(size=count), deviation)))]) for _ in range(1500)
+    ]
+    values, errors, freedoms = np.array([(each.value, each.error, each.freedom) for each in found]).T
+    margins = np.array([each.margin for each in found])
+    print(f"coverage {np.mean(np.abs(values) < margins):.3f}")
+    assert 0.92 <= np.mean(np.abs(values) < margins) <= 0.985
+    # Knowing the variance would give 1.96; three seeds alone cannot do better than t with 2 degrees, 4.30.
+    assert np.median(margins) / (patient_variance + deviation**2 / 3) ** 0.5 < (
+        2.2 if seed_share == 0 else 4.3
+    )
+
+
+@pytest.mark.parametrize("count", [20, 200])
+@pytest.mark.parametrize("deviation", [0, 0.1, 1])
+def test_a_method_seldom_differs_from_a_reseeded_copy(count, deviation):
+    random, wins = np.random.default_rng(1), []
+    for _ in range(1000):
+        patients = random.normal(size=count)
+        a, b = (quick(trained(random, patients, deviation)) for _ in range(2))
+        wins.append(estimate([(1, a), (-1, b)]).p < 0.05)
+    assert np.mean(wins) <= 0.06
+
+
+def test_holm_multiplies_the_smallest_p_by_the_number_of_pairs():
+    values = np.random.default_rng(0).normal(size=(3, 1, 30)) + np.array([0, 0.8, 2])[:, None, None]
+    tests = compare({str(place): quick(each) for place, each in enumerate(values)}).sort_values("p")
+    assert tests["p_holm"].tolist() == pytest.approx(np.maximum.accumulate(tests["p"] * [3, 2, 1]).tolist())
+
+
+def test_share_of_a_gap():
+    base = np.random.default_rng(0).normal(size=(1, 20))
+    floor, method, ceiling = (
+        quick(base + shift + 0.01 * np.roll(base, place)) for place, shift in enumerate((0, 1, 4))
+    )
+    assert gap_share(method, floor, ceiling).value == pytest.approx(0.25)
+    assert 0 < gap_share(method, floor, ceiling).margin < 0.01
+    assert np.isnan(gap_share(method, floor, quick(np.roll(base, 1))).value)
+
+
+@pytest.mark.parametrize(("seeds", "bold"), [(3, {"best", "twin"}), (1, set())])
+def test_marks(tmp_path, seeds, bold):
+    random, inputs, rows = np.random.default_rng(0), {}, []
+    patients = random.normal(size=30)
+    for method, gain in {
+        "best": 5.02,
+        "twin": 5,
+        "middling": 2,
+        "harmful": -3,
+        "identity": 0,
+        "clean": 9,
+    }.items():
+        kind = {"identity": "control", "clean": "reference"}.get(method, "unpaired")
+        runs = [f"{method}{seed}" for seed in range(seeds if kind == "unpaired" else 1)]
+        for run in runs:
+            inputs[f"{run}/scores"] = folder = tmp_path / run
+            folder.mkdir()
+            error = -(patients + gain + random.normal(0, 0.1) + random.normal(0, 0.2, 30))
+            pd.DataFrame({"image": range(30), "patient": range(30), "error": error}).to_csv(
+                folder / "scores.csv"
+            )
+        rows.append(Row(method=method, label=method, supervision=kind, runs=runs, trained=kind == "unpaired"))
+    measure = Measure(name="error", label="Error", better="lower", source="scores", field="error")
+    summary = Summary(inputs, rows, [measure])
+    assert {row.method for row in rows if summary.cell(row, measure).best} == bold
+    assert {row.method for row in rows if summary.cell(row, measure).harmful} == {"harmful"}
