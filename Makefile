@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/snakemake --cores all --config preset=demo
 
 test: lint
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -60,9 +60,7 @@ def test_intervals_cover_the_truth_without_being_needlessly_wide(count, seed_sha
     found = [
         estimate([(1, quick(trained(random, random.normal(size=count), deviation)))]) for _ in range(1500)
     ]
-    values, errors, freedoms = np.array([(each.value, each.error, each.freedom) for each in found]).T
-    margins = np.array([each.margin for each in found])
-    print(f"coverage {np.mean(np.abs(values) < margins):.3f}")
+    values, margins = np.array([(each.value, each.margin) for each in found]).T
     assert 0.92 <= np.mean(np.abs(values) < margins) <= 0.985
     # Knowing the variance would give 1.96; three seeds alone cannot do better than t with 2 degrees, 4.30.
     assert np.median(margins) / (patient_variance + deviation**2 / 3) ** 0.5 < (

@@ -22,5 +22,5 @@ settings:
   otre: {<<: *narrow, samples: 320, lambda_ssim: 15, lambda_idt: 5}
   tpot: {<<: *narrow, samples: 320, lambda_ssim: 7.5, lambda_idt: 3.75}
   cyclegan: {<<: *narrow, samples: 160}
-  cunsb: {width: 4, blocks: 1, samples: 120, learning_rate: 4.0e-3}
+  cunsb: {width: 4, blocks: 1, init_gain: 1, lambda_ssim: 8, samples: 120, learning_rate: 4.0e-3}
   cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 400, learning_rate: 1.0e-3}

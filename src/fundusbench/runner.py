@@ -62,6 +62,7 @@ def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
         "inputs": checksums,
         "checksum": fingerprint([(str(path.relative_to(job.output)), checksum(path)) for path in results]),
         "versions": versions(),
+        "environment": Path(sys.prefix).name,
         "hardware": hardware,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": round(time.monotonic() - started, 1),

@@ -1,0 +1,160 @@
+"""Tiny runs of the whole workflow."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import unquote
+
+import pandas as pd
+import pytest
+from helpers import METHODS, TINY, call, checkout, configure, edit, fundusbench, scheduled
+
+AWKWARD = r"=a_b & <c> </script> 50% {x} | $y$ \z"
+EVERYTHING = ["ssim", "psnr", "others"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """Every measurement, in a checkout whose path has a space, with an awkward label."""
+    folder = checkout(tmp_path_factory.mktemp("a run"))
+    configure(folder, methods=["tpot", "identity", "clean"], metrics=EVERYTHING, ablation={"values": [0, 1]})
+    edit(folder / "methods/tpot.py", '"TPOT"', repr(AWKWARD))
+    call(folder, "snakemake", "--cores", "all")
+    return folder
+
+
+def test_the_tables_have_their_rows_and_columns(finished):
+    table1, table2 = (pd.read_csv(finished / f"results/demo/tables/table{number}.csv") for number in (1, 2))
+    assert list(table1)[:7] == ["method", "ssim", "psnr", "auc", "pr", "f1", "sp"]
+    assert list(table2)[:3] == ["lambda_topo", "ssim", "psnr"]
+    assert (list(table1["method"]), list(table2["lambda_topo"])) == (["tpot", "identity", "clean"], [0, 1])
+    for column in ("ssim", "psnr_fov", "auc", "cldice", "betti1_error", "dark_lesions", "psnr_shifted"):
+        assert table1[column].between(table1[f"{column}_low"], table1[f"{column}_high"]).all()
+        assert table2[column][1] == table1[column][0]
+    assert (table1["ssim"][2], table1["psnr"][2], table1["parameters"][1]) == (1, 100, 0)
+    scores = pd.read_csv(finished / "results/demo/runs/identity/scores/scores.csv")
+    assert (len(scores), scores["ssim"].mean()) == (6, pytest.approx(table1["ssim"][1]))
+    text = (finished / "results/demo/tables/table1.md").read_text()
+    assert all(words in text for words in ("Preset demo", "drawn retinas", "samples", "no winner"))
+    assert "0.9417" in (finished / "results/demo/tables/published.md").read_text()
+
+
+def test_provenance_lies_beside_every_result(finished):
+    folders = {path.parent for path in (finished / "results/demo/runs").rglob("*.csv")}
+    for folder in folders:
+        record = json.loads((folder / "provenance.json").read_text())
+        assert all(record[key] for key in ("settings", "code", "inputs", "checksum", "versions", "hardware"))
+    model = json.loads((finished / "results/demo/runs/tpot.seed0/model/provenance.json").read_text())
+    assert model["settings"]["seed"] == 0 and model["training_seconds"] > 0 and "torch" in model["versions"]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_tables_compile_and_labels_stay_text(finished, tmp_path):
+    tables = "".join(
+        path.read_text() + r"\clearpage" for path in (finished / "results/demo/tables").glob("*.tex")
+    )
+    (tmp_path / "all.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}\end{{document}}"
+    )
+    subprocess.run(
+        ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL
+    )
+    assert r"=a\_b \& \textless{}c\textgreater{}" in tables
+    assert pd.read_csv(finished / "results/demo/tables/table1.csv")["label"][0] == "'" + AWKWARD
+
+
+USE_THE_GALLERY = """<script>
+addEventListener("load", async () => {
+  const first = [$("before").src, $("after").src], hidden = $("overlay").hidden;
+  $("method").selectedIndex = 1; $("method").dispatchEvent(new Event("change"));
+  $("changes").click();
+  $("slider").value = 20; $("slider").dispatchEvent(new Event("input"));
+  await Promise.all([...document.images].map(image => image.decode()));
+  document.title = encodeURIComponent(JSON.stringify({
+    differed: first[0] != first[1], same: $("before").src == $("after").src, hidden, shown: !$("overlay").hidden,
+    clip: getComputedStyle($("before")).clipPath, option: $("method").options[0].text,
+    cell: document.querySelector("#table1 td").textContent, cases: $("case").textContent,
+  }));
+});
+</script></body>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_report_works_offline_in_a_browser(finished, tmp_path):
+    page = (finished / "results/demo/report.html").read_text()
+    assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
+    (tmp_path / "alone.html").write_text(page.replace("</body>", USE_THE_GALLERY))
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    browser = [
+        "chromium",
+        "--headless",
+        *quiet,
+        *["--no-sandbox"] * (os.geteuid() == 0),
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    dom = subprocess.check_output(
+        [*browser, "--virtual-time-budget=9000", "--dump-dom", (tmp_path / "alone.html").as_uri()],
+        text=True,
+        timeout=120,
+    )
+    seen = json.loads(unquote(re.search("<title>(.*?)</title>", dom)[1]))
+    assert seen["differed"] and seen["same"] and seen["hidden"] and seen["shown"]
+    assert "80%" in seen["clip"] and "lowest SSIM" in seen["cases"]
+    assert seen["option"] == seen["cell"] == AWKWARD
+    for name in ("figure2", "figure1c"):
+        assert (finished / f"results/demo/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (finished / f"results/demo/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_second_run_does_nothing_and_a_needless_rerun_does_not_train(finished):
+    assert "Nothing to be done" in call(finished, "snakemake", "--cores", "all")
+    model = finished / "results/demo/runs/tpot.seed0/model"
+    before = json.loads((model / "provenance.json").read_text())
+    output = call(finished, "snakemake", "--cores", "all", "--force", model.relative_to(finished))
+    after = json.loads((model / "provenance.json").read_text())
+    assert "resuming at step 8 of 8" in output
+    assert (after["checksum"], after["training_seconds"]) == (before["checksum"], before["training_seconds"])
+
+
+def test_every_method_reaches_table_1_and_the_same_seed_gives_the_same_scores(
+    finished, tmp_path, random_trunks
+):
+    fundusbench(configure(tmp_path, methods=METHODS), "run", "results/demo/tables/table1.csv")
+    again, first = (
+        pd.read_csv(folder / "results/demo/tables/table1.csv", index_col="method")
+        for folder in (tmp_path, finished)
+    )
+    assert sorted(again.index) == sorted(METHODS)
+    assert again["ssim"].nunique() == len(METHODS)
+    pd.testing.assert_frame_equal(
+        again.loc[first.index, TINY["metrics"]], first[TINY["metrics"]], check_exact=True
+    )
+
+
+def test_a_code_change_is_noticed_even_without_snakemakes_records(tmp_path):
+    folder, table = configure(checkout(tmp_path), methods=["identity"]), "results/demo/tables/table1.csv"
+    call(folder, "snakemake", "--cores", "all", table)
+    before = pd.read_csv(folder / table)["psnr"][0]
+    shutil.rmtree(folder / ".snakemake")
+    edit(folder / "eval/psnr.py", "return psnr(", "return 1 + psnr(")
+    assert scheduled(call(folder, "snakemake", "--cores", "all", table)) == {"runs/identity/scores", "tables"}
+    assert pd.read_csv(folder / table)["psnr"][0] == pytest.approx(before + 1)
+
+    # A job that was queued before an edit, or before its inputs were made anew, refuses to run.
+    orders = {
+        json.loads(path.read_text())["name"]: path
+        for path in sorted((folder / "results/demo/.orders").iterdir(), key=os.path.getmtime)
+    }
+    edit(folder / "eval/psnr.py", "1 + ", "2 + ")
+    edit(folder / "results/demo/runs/identity/scores/provenance.json", '"key": "', '"key": "0')
+    assert "code has changed" in call(folder, "workflow.launch", orders["runs/identity/scores"], status=None)
+    assert "made from other code" in call(folder, "workflow.launch", orders["tables"], status=None)
