@@ -56,7 +56,7 @@ def test_the_latex_tables_compile_and_labels_stay_text(finished, tmp_path):
         path.read_text() + r"\clearpage" for path in (finished / "results/demo/tables").glob("*.tex")
     )
     (tmp_path / "all.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}\end{{document}}"
+r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}" + tables + r"\end{document}"
     )
     subprocess.run(
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL
@@ -66,14 +66,14 @@ def test_the_latex_tables_compile_and_labels_stay_text(finished, tmp_path):
 
 
 USE_THE_GALLERY = """<script>
-addEventListener("load", async () => {
+addEventListener("load", () => {
+  const decoded = [...document.images].every(image => image.naturalWidth > 0);
   const first = [$("before").src, $("after").src], hidden = $("overlay").hidden;
   $("method").selectedIndex = 1; $("method").dispatchEvent(new Event("change"));
   $("changes").click();
   $("slider").value = 20; $("slider").dispatchEvent(new Event("input"));
-  await Promise.all([...document.images].map(image => image.decode()));
   document.title = encodeURIComponent(JSON.stringify({
-    differed: first[0] != first[1], same: $("before").src == $("after").src, hidden, shown: !$("overlay").hidden,
+    decoded, differed: first[0] != first[1], same: $("before").src == $("after").src, hidden, shown: !$("overlay").hidden,
     clip: getComputedStyle($("before")).clipPath, option: $("method").options[0].text,
     cell: document.querySelector("#table1 td").textContent, cases: $("case").textContent,
   }));
@@ -107,7 +107,7 @@ def test_the_report_works_offline_in_a_browser(finished, tmp_path):
         timeout=120,
     )
     seen = json.loads(unquote(re.search("<title>(.*?)</title>", dom)[1]))
-    assert seen["differed"] and seen["same"] and seen["hidden"] and seen["shown"]
+    assert seen["decoded"] and seen["differed"] and seen["same"] and seen["hidden"] and seen["shown"]
     assert "80%" in seen["clip"] and "lowest SSIM" in seen["cases"]
     assert seen["option"] == seen["cell"] == AWKWARD
     for name in ("figure2", "figure1c"):

@@ -19,7 +19,7 @@ settings:
   wgan: {<<: *narrow, samples: 13200, batch_size: 2, generator_rate: 1}
   context_ot: {<<: *narrow, samples: 4800, batch_size: 2, pretrained: resnet18, lambda_context: 25}
   otre: {<<: *narrow, samples: 4400, lambda_ssim: 30, lambda_idt: 10}
-  tpot: {<<: *narrow, samples: 4400, lambda_ssim: 20, lambda_idt: 10}
+  tpot: {<<: *narrow, samples: 5600, flips: true, learning_rate: 6.0e-4, generator_rate: 0.33}
   cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
   cunsb: {width: 4, blocks: 1, init_gain: 1, lambda_ssim: 8, samples: 900, batch_size: 2, learning_rate: 4.0e-3}
   cofenet: {width: 8, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 4400, batch_size: 2, learning_rate: 5.0e-4}
