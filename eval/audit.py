@@ -28,10 +28,10 @@ META = {
             "digits": 3,
             "tables": ["audit"],
         },
-        "dark_lesions": {"label": "Dark lesions kept", "better": "higher", "digits": 2, "tables": ["audit"]},
+        "dark_lesions": {"label": "Dark lesions kept", "better": "neither", "digits": 2, "tables": ["audit"]},
         "bright_lesions": {
             "label": "Bright lesions kept",
-            "better": "higher",
+            "better": "neither",
             "digits": 2,
             "tables": ["audit"],
         },
@@ -43,7 +43,7 @@ META = {
         },
         "clean_psnr": {
             "label": "PSNR of a clean input",
-            "better": "higher",
+            "better": "neither",
             "digits": 1,
             "tables": ["audit"],
         },

@@ -17,7 +17,7 @@ META = {
     "supervision": "unpaired",
     "citation": "Dong et al., ISBI 2025",
     "segmenter": True,
-    "branch": {"at": "topology_start", "settings": ["lambda_topo", "patch_size"]},
+    "branch": {"at": "topology_start", "settings": ["lambda_topo", "patch_size", "segmenter"]},
 }
 
 

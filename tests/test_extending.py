@@ -113,6 +113,9 @@ def test_a_command_and_a_folder_of_outputs(tmp_path):
     ]
     assert not given & {image.tobytes() for image in np.concatenate(secret)}
 
+    follow(tmp_path, *headings, methods=["mine"], degradation={"seed": 1})
+    assert "made from earlier inputs" in fundusbench(tmp_path, "run", TABLE, status=None)
+    follow(tmp_path, *headings, methods=["mine"])
     first, second, *_ = sorted((tmp_path / "enhanced/eyeq/test").iterdir())
     first.rename(stray := first.with_name("stray.png"))
     output = fundusbench(tmp_path, "run", TABLE, status=None)

@@ -82,7 +82,7 @@ def test_a_dry_run_of_the_paper_preset_lists_every_job(tmp_path):
         ({"settings": {"tpot": {"samples": -1}}}, "`samples` is -1"),
         ({"settings": {"tpod": {}}}, "unknown method `tpod`"),
         ({"settings": {"cofenet": {"pretrained": "resnet99"}}}, "unknown pretrained network"),
-        ({"degradation": {"code": 9}}, "`degradation.code` is"),
+        ({"degradation": {"code": 112}}, "`degradation.code` is"),
         ({"eyeq": "somewhere"}, "draws its own retinas"),
         ({"preset": "laptop", "eyeq": "nowhere"}, "there is no folder nowhere. Set `eyeq`"),
         ({"preset": "paper"}, "has 200 good photographs, and `split` needs 16,517"),
@@ -103,12 +103,12 @@ def test_a_refusal_has_no_traceback_and_starts_no_job(tmp_path):
 
 def test_configs_as_editors_save_them(tmp_path, monkeypatch):
     monkeypatch.chdir(configure(tmp_path))
-    text = (
-        "\ufeffseeds: 1, 2\r\ntraining:\r\n  samples: 1e3\r\nsettings:\r\n  tpot: {learning_rate: 2e-4}\r\n"
-    )
+    text = "\ufeffseeds: 1, 2\r\ndegradation: {code: 011}\r\n"
+    text += "training:\r\n  samples: 1e3\r\nsettings:\r\n  tpot: {learning_rate: 2e-4}\r\n"
     (tmp_path / "config/config.yaml").write_bytes(text.encode())
     plan = Plan(load_config({}))
     settings = plan.method_settings(plan.methods["tpot"], {})
+    assert plan.config.degradation.code == "011"
     assert (plan.config.seeds, settings["learning_rate"], settings["samples"]) == ([1, 2], 0.0002, 1000)
     (tmp_path / "config/config.yaml").write_text("seeds: [0]\nsplit:\n\ttest: 5\n")
     with pytest.raises(BenchError, match=r"config\.yaml, line 3"):
@@ -166,7 +166,8 @@ def test_an_edit_retrains_only_what_reaches_it(project, file, old, new, methods)
 def test_a_setting_reruns_only_what_depends_on_it(project):
     before = keys(project)
     assert retrained(before, keys(project, settings={"ott": {"lambda_transport": 1}})) == {"ott"}
-    assert retrained(before, keys(project, segmenter={"width": 6})) == {"tpot", "cofenet"}
+    assert retrained(before, after := keys(project, segmenter={"width": 6})) == {"tpot", "cofenet"}
+    assert after["runs/tpot.seed0/trunk"] == before["runs/tpot.seed0/trunk"]
     late = changed(before, keys(project, settings={"tpot": {"patch_size": 33}}))
     assert "runs/tpot.seed0/model" in late and "runs/tpot.seed0/trunk" not in late
     assert sum(name.endswith("/trunk") for name in before) == 1

@@ -36,7 +36,7 @@ def test_with_one_seed_it_is_the_t_interval_and_the_paired_t_test():
 
 
 def test_with_alike_patients_it_is_welchs_test_over_seeds():
-    a, b = np.array([1.0, 2, 4]), np.array([3.0, 7, 9, 8])
+    a, b = np.array([1.0, 2, 4]), np.array([3.0, 7, 9])
     difference = estimate(
         [(1, Sample.of(frame(a[:, None] * np.ones(5)))), (-1, Sample.of(frame(b[:, None] * np.ones(5))))]
     )

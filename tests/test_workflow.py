@@ -1,5 +1,6 @@
 """Tiny runs of the whole workflow."""
 
+import hashlib
 import json
 import os
 import re
@@ -56,7 +57,7 @@ def test_the_latex_tables_compile_and_labels_stay_text(finished, tmp_path):
         path.read_text() + r"\clearpage" for path in (finished / "results/demo/tables").glob("*.tex")
     )
     (tmp_path / "all.tex").write_text(
-r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}" + tables + r"\end{document}"
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}" + tables + r"\end{document}"
     )
     subprocess.run(
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL
@@ -120,8 +121,11 @@ def test_a_second_run_does_nothing_and_a_needless_rerun_does_not_train(finished)
     model = finished / "results/demo/runs/tpot.seed0/model"
     before = json.loads((model / "provenance.json").read_text())
     output = call(finished, "snakemake", "--cores", "all", "--force", model.relative_to(finished))
-    after = json.loads((model / "provenance.json").read_text())
+    assert "as before" in output
+    shutil.rmtree(finished / "results/demo/checkpoints/runs/tpot.seed0/model/latest")
+    output = call(finished, "snakemake", "--cores", "all", "--force", model.relative_to(finished))
     assert "resuming at step 8 of 8" in output
+    after = json.loads((model / "provenance.json").read_text())
     assert (after["checksum"], after["training_seconds"]) == (before["checksum"], before["training_seconds"])
 
 
@@ -149,6 +153,10 @@ def test_a_code_change_is_noticed_even_without_snakemakes_records(tmp_path):
     assert scheduled(call(folder, "snakemake", "--cores", "all", table)) == {"runs/identity/scores", "tables"}
     assert pd.read_csv(folder / table)["psnr"][0] == pytest.approx(before + 1)
 
+    shutil.rmtree(folder / ".snakemake")
+    configure(folder, methods=["identity"], synthetic={"patients": 9})  # a job with no other job before it
+    assert {"data/synthetic", "tables"} <= scheduled(call(folder, "snakemake", "--cores", "all", table))
+
     # A job that was queued before an edit, or before its inputs were made anew, refuses to run.
     orders = {
         json.loads(path.read_text())["name"]: path
@@ -158,3 +166,13 @@ def test_a_code_change_is_noticed_even_without_snakemakes_records(tmp_path):
     edit(folder / "results/demo/runs/identity/scores/provenance.json", '"key": "', '"key": "0')
     assert "code has changed" in call(folder, "workflow.launch", orders["runs/identity/scores"], status=None)
     assert "made from other code" in call(folder, "workflow.launch", orders["tables"], status=None)
+
+
+def test_setup_notices_other_weights_in_the_cache(tmp_path):
+    (weights := tmp_path / "resnet18.safetensors").write_text("one")
+    configure(tmp_path, methods=["context_ot"])
+    for content in ("one", "another"):
+        weights.write_text(content)
+        fundusbench(tmp_path, "run", "setup", FUNDUSBENCH_CACHE=tmp_path)
+        recorded = (tmp_path / "results/demo/pretrained/resnet18/sha256.txt").read_text()
+        assert recorded.strip() == hashlib.sha256(content.encode()).hexdigest()

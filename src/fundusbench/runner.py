@@ -9,7 +9,7 @@ import platform
 import shutil
 import sys
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -20,6 +20,7 @@ from fundusbench.errors import BenchError
 from fundusbench.explain import explain
 from fundusbench.files import checksum, fingerprint, replacing
 from fundusbench.job import PROVENANCE, Job, provenance
+from fundusbench.locks import locked
 from fundusbench.planning.source import code_digest
 
 FORMAT = 1
@@ -28,7 +29,7 @@ AGAIN = "Run the same command again."
 
 
 def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
-    """`order` is a planned job, as `planning.jobs.Planned.order` gives it."""
+    """`order` is a planned job, as `Planned.write_order` saves it."""
     if code_digest(*order["modules"]) != order["code"]:
         raise BenchError(f"the code has changed since this run was planned. {AGAIN}")
     inputs, checksums = {}, {}
@@ -37,30 +38,47 @@ def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
         if record.get("key") != key:
             raise BenchError(f"{folder} was made from other code, settings or data. {AGAIN}")
         checksums[name] = record["checksum"]
-    # Keyed by what the inputs hold, so an input that was made again to the same bytes costs no training.
+    # Keyed by what the inputs hold, so an input that was made again to the same bytes costs nothing.
     state = Path(order["state"], fingerprint(order["code"], order["settings"], checksums))
     job = Job(order["name"], Path(order["output"]), inputs, state, "cuda" if gpu else "cpu", threads)
+    origin = {field: order[field] for field in ("name", "code", "settings", "watched")} | {
+        "inputs": checksums
+    }
 
-    started = time.monotonic()
-    os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    # Snakemake deletes a result before it reruns the job, often needlessly. Hard links keep it at no cost.
+    kept = state.with_name("latest")
+    with locked(state.parent):
+        shutil.rmtree(job.output, ignore_errors=True)
+        record = provenance(kept)
+        if origin.items() <= record.items() and record["checksum"] == folder_checksum(kept):
+            shutil.copytree(kept, job.output, copy_function=os.link)
+            print(f"{job.name}: code, settings and data are as before, so the result is too", file=sys.stderr)
+        else:
+            record = {"format": FORMAT, **origin, **perform(job, order)}
+        with replacing(job.output / PROVENANCE) as partial:
+            partial.write_text(json.dumps(record | {"key": order["key"]}, indent=1) + "\n")
+        shutil.rmtree(kept, ignore_errors=True)
+        if order["keep"]:
+            with suppress(OSError):  # some file systems have no hard links
+                shutil.copytree(job.output, kept, copy_function=os.link)
+
+
+def perform(job: Job, order: dict[str, Any]) -> dict[str, Any]:
+    """Do the work, and describe how it went."""
+    started, gpu = time.monotonic(), job.device == "cuda"
+    os.environ.update(OMP_NUM_THREADS=str(job.threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     if not gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     with own_gpu() if gpu else nullcontext():
-        gc.disable()  # importing torch leaves no garbage, and searching for some takes a quarter of its time
+        gc.disable()  # importing torch leaves no garbage, so searching for some only takes time
         module, *_ = map(importlib.import_module, order["modules"])
         gc.freeze()
         gc.enable()
-        hardware = {"host": platform.node(), "cpu": processor(), "threads": threads} | set_up_torch(gpu)
-        shutil.rmtree(job.output, ignore_errors=True)
+        hardware = {"host": platform.node(), "cpu": processor(), "threads": job.threads} | set_up_torch(gpu)
         job.output.mkdir(parents=True, exist_ok=True)
         module.run(job, **order["settings"])
-
-    results = sorted(path for path in job.output.rglob("[!.]*") if path.is_file() and path.name != PROVENANCE)
-    record = {
-        "format": FORMAT,
-        **{field: order[field] for field in ("name", "key", "code", "settings")},
-        "inputs": checksums,
-        "checksum": fingerprint([(str(path.relative_to(job.output)), checksum(path)) for path in results]),
+    return {
+        "checksum": folder_checksum(job.output),
         "versions": versions(),
         "environment": Path(sys.prefix).name,
         "hardware": hardware,
@@ -68,8 +86,11 @@ def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
         "seconds": round(time.monotonic() - started, 1),
         **job.notes,
     }
-    with replacing(job.output / PROVENANCE) as partial:
-        partial.write_text(json.dumps(record, indent=1) + "\n")
+
+
+def folder_checksum(folder: Path) -> str:
+    results = sorted(path for path in folder.rglob("[!.]*") if path.is_file() and path.name != PROVENANCE)
+    return fingerprint([(str(path.relative_to(folder)), checksum(path)) for path in results])
 
 
 def set_up_torch(gpu: bool) -> dict[str, str]:

@@ -60,6 +60,12 @@ onsuccess:
     session.sign_off()
 
 
+rule begin:
+    localrule: True
+    output:
+        touch(session.begun),
+
+
 rule environment:
     localrule: True
     output:

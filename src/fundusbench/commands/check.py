@@ -80,6 +80,8 @@ def check_run(overrides: dict[str, str]) -> None:
             total += hours
             print(f"  {name:<24}{hours:8.2f}", flush=True)
         print(f"  {'all':<24}{total:8.2f}")
+        if gpu:
+            say(True, f"GPU memory: {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB at the most")
     if problems:
         raise BenchError(f"{problems} to fix before a run, as marked above")
 

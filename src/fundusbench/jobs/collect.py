@@ -7,6 +7,7 @@ from fundusbench.data.catalogue import folded, stem, walk
 from fundusbench.data.images import Image, read_image
 from fundusbench.data.store import Part, held_out, write_outputs
 from fundusbench.errors import BenchError
+from fundusbench.files import checksum, replacing
 from fundusbench.job import Job, provenance
 
 
@@ -31,11 +32,24 @@ def run(job: Job, folder: str) -> None:
         write_outputs(job.output, name, part, images(name, part))
     if wrong:
         raise BenchError(f"{folder} has images of the wrong size: {some_of(wrong)}")
-    if made:
+    if not made:
+        refuse_stale(job, folder, parts)
+    else:
         record = provenance(made)
         job.notes.update(
             training_seconds=record.get("training_seconds"), images_per_second=len(files) / record["seconds"]
         )
+
+
+def refuse_stale(job: Job, folder: str, parts: dict[str, Part]) -> None:
+    """Outputs belong to the inputs with which they were first seen."""
+    for name, part in parts.items():
+        seen = job.state.with_name("seen") / name / checksum(job.output / name / "output.npy")
+        inputs = checksum(part.folder / "low.npy")
+        if seen.exists() and seen.read_text() != inputs:
+            raise BenchError(f"{folder}/{name} was made from earlier inputs: export and enhance them again")
+        with replacing(seen) as partial:
+            partial.write_text(inputs)
 
 
 def match(folder: Path, wanted: list[str]) -> dict[str, str]:

@@ -7,3 +7,10 @@ from fundusbench.job import Job
 
 def run(job: Job, weights: str) -> None:
     (job.output / "sha256.txt").write_text(checksum(pretrained.fetch(weights)) + "\n")
+    job.notes["stamp"] = stamp(weights)
+
+
+def stamp(weights: str) -> list[int]:
+    """The cached file's size and date, by which planning notices that it has gone or changed."""
+    path = pretrained.cached(weights)
+    return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else []

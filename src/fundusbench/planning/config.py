@@ -23,9 +23,13 @@ def listed(value: Any) -> Any:
 Several = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
 
 
+def digits(value: Any) -> str:
+    """Without quotes, YAML reads 011 as the octal number 9."""
+    return f"{value:03o}" if value in (1, 8, 9) else str(value)
+
+
 class Degradation(Strict):
-    # YAML reads 011 without quotes as the octal number 9, so only 1xx may come as a number.
-    code: Annotated[Literal["001", "010", "011", "100", "101", "110", "111"], BeforeValidator(str)] = "111"
+    code: Annotated[Literal["001", "010", "011", "100", "101", "110", "111"], BeforeValidator(digits)] = "111"
     seed: int = 0
 
 

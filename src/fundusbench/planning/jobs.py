@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -56,14 +57,18 @@ class Planned:
     def write_order(self) -> None:
         if self.order.exists():
             return
-        order = {field: getattr(self, field) for field in ("name", "key", "code", "modules", "settings")}
+        order = {
+            field: getattr(self, field) for field in ("name", "key", "code", "modules", "settings", "watched")
+        }
         order["inputs"] = {name: [job.output, job.key] for name, job in self.inputs.items()}
+        order["keep"] = self.rule not in ("fetch", "tables", "report")  # these also write elsewhere
         order |= {"output": self.output, "state": self.results / "checkpoints" / self.name}
         with replacing(self.order) as partial:
             partial.write_text(json.dumps(order, default=str))
 
     def expire(self) -> None:
-        """Backdate an outdated result, so that Snakemake remakes it even if `.snakemake/` is gone."""
-        if provenance(self.output).get("key", self.key) != self.key:
+        """Backdate an outdated or unfinished result, so that it is remade even without `.snakemake/`."""
+        if self.output.exists() and provenance(self.output).get("key") != self.key:
             for path in [self.output, *self.output.iterdir()]:
-                os.utime(path, (1, 1))
+                with suppress(FileNotFoundError):  # a job that outlived its Snakemake may be at work here
+                    os.utime(path, (1, 1))

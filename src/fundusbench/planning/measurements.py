@@ -32,13 +32,13 @@ def measure(plan: Plan, name: str, overrides: dict[str, float]) -> dict[str, Inp
     trained = bool(method.train) if isinstance(method, External) else method.meta.trained
     seeds: list[int | None] = [*config.seeds] if trained else [None]
     runs = {}
-    for place, seed in enumerate(seeds):
+    for seed in seeds:
         if isinstance(method, External):
             enhanced = collect(plan, name, method, seed)
         else:
             enhanced = plan.enhance(method, overrides, seed)
-        # A task's own network gets a new seed with each run or, if there is only one run, several.
-        task_seeds = [place] if len(seeds) > 1 else [*range(max(config.repeats, len(config.seeds)))]
+        # A task's own network takes the seed of each run or, if there is only one run, several.
+        task_seeds = [seed or 0] if len(seeds) > 1 else [*range(max(config.repeats, len(config.seeds)))]
         run = run_folder(name, overrides, seed)
         runs[run] = (
             {"enhanced": enhanced} | score(plan, run, enhanced) | evaluate(plan, run, enhanced, task_seeds)

@@ -129,7 +129,8 @@ class Plan:
             early = {key: value for key, value in settings.items() if key not in meta.branch.settings}
             shared = run_folder(method.name, {key: overrides[key] for key in overrides if key in early}, seed)
             trunk = run | {"settings": early, "stop": settings[meta.branch.at]}
-            inputs = inputs | {"trunk": self.add("train", f"{shared}/trunk", trunk, inputs, plugins=plugins)}
+            needed = {name: job for name, job in inputs.items() if name not in meta.branch.settings}
+            inputs["trunk"] = self.add("train", f"{shared}/trunk", trunk, needed, plugins=plugins)
         return self.add(
             "train", f"{run_folder(method.name, overrides, seed)}/model", run, inputs, plugins=plugins
         )

@@ -23,7 +23,7 @@ class Branch(Strict):
     """Settings that matter only late in training, so that runs can share what comes before."""
 
     at: str  # the setting that holds the share of the training at which they begin to matter
-    settings: list[str]
+    settings: list[str]  # and "segmenter", if S_N is used only from then on
 
 
 class MethodMeta(Strict):

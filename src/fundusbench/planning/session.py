@@ -1,5 +1,6 @@
 """The plan, as Snakemake's rules see it."""
 
+import shutil
 import sys
 from collections.abc import Callable
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import Any
 
 from fundusbench.devices import visible_gpus
 from fundusbench.errors import BenchError
+from fundusbench.job import provenance
+from fundusbench.jobs.fetch import stamp
 from fundusbench.paths import ROOT
 from fundusbench.planning.config import load_config
 from fundusbench.planning.external import export
@@ -52,6 +55,10 @@ class Session:
         if in_charge and not dry_run:
             for job in self.jobs.values():
                 job.expire()
+                if job.rule == "fetch" and provenance(job.output).get("stamp") != stamp(
+                    job.settings["weights"]
+                ):
+                    shutil.rmtree(job.output, ignore_errors=True)  # the cache has moved, or has other weights
 
     def job(self, pattern: str, wildcards: Any) -> Planned:
         name = pattern.format(**wildcards)
@@ -62,9 +69,18 @@ class Session:
         return self.jobs[name]
 
     def inputs(self, pattern: str) -> Callable[[Any], list[str]]:
-        return lambda wildcards: [
-            path for job in self.job(pattern, wildcards).inputs.values() for path in job.made
-        ]
+        def paths(wildcards: Any) -> list[str]:
+            return [
+                str(self.begun),
+                *(str(job.output) for job in self.job(pattern, wildcards).inputs.values()),
+            ]
+
+        return paths
+
+    @property
+    def begun(self) -> Path:
+        """Every job's input: older than any result, and newer than one that has been backdated."""
+        return self.config.results / ".begun"
 
     def order(self, pattern: str) -> Callable[[Any], str]:
         return lambda wildcards: str(self.job(pattern, wildcards).order)

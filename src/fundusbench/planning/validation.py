@@ -1,5 +1,6 @@
 """Turning bad settings into messages that name the key and the fix."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +13,15 @@ from fundusbench.data.sheets import read_text
 from fundusbench.errors import BenchError
 
 Valid = TypeVar("Valid")
+
+
+class Loader(yaml.SafeLoader):
+    """Reads 2e-4 as a number, which YAML 1.1 does not."""
+
+
+Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^\d+\.?\d*[eE][-+]?\d+$"), [*"0123456789"]
+)
 
 
 def validate(model: type[Valid], values: Any, where: str) -> Valid:
@@ -41,7 +51,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.load(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        values = yaml.load(read_text(path), Loader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""

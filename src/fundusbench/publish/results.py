@@ -75,7 +75,10 @@ class Summary:
         merit = {
             key: sample.mean if measure.better == "higher" else -sample.mean for key, sample in rivals.items()
         }
-        leader = max(merit, key=merit.__getitem__)
+        contenders = [
+            row.key for row in self.rows if row.key in rivals and not (row.is_control or self.one_seed)
+        ]
+        leader = max(contenders, key=merit.__getitem__, default=None)
 
         def worse(key: str, other: str | None) -> bool:
             return other is not None and {key, other} in differing and merit[key] < merit[other]
@@ -83,7 +86,7 @@ class Summary:
         return {
             key: Cell(
                 each,
-                key in rivals and not self.one_seed and not worse(key, leader),
+                key in contenders and not worse(key, leader),
                 worse(key, self.baseline),
             )
             for key, each in estimates.items()

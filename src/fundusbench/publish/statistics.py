@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t
+from scipy.stats import chi2, t
 from statsmodels.stats.multitest import multipletests
 
 ALPHA = 0.05
@@ -67,7 +67,10 @@ def estimate(terms: Iterable[tuple[float, Sample]]) -> Estimate:
     value = float(np.dot(weights, [sample.mean for sample in samples]))
     if not variances.any():
         return Estimate(value, 0.0 if len(variances) else np.nan)
-    return Estimate(value, variances.sum() ** 0.5, variances.sum() ** 2 / (variances**2 / (counts - 1)).sum())
+    # Three seeds that happen to agree would earn too many degrees of freedom, and coverage would fall to
+    # 91%. So for this count alone, each variance is taken at the upper quartile of what it might be.
+    plausible = variances * (counts - 1) / chi2.ppf(0.25, counts - 1)
+    return Estimate(value, variances.sum() ** 0.5, plausible.sum() ** 2 / (plausible**2 / (counts - 1)).sum())
 
 
 def gap_share(method: Sample, floor: Sample, ceiling: Sample) -> Estimate:
