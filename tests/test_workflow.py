@@ -74,7 +74,8 @@ addEventListener("load", () => {
   $("changes").click();
   $("slider").value = 20; $("slider").dispatchEvent(new Event("input"));
   document.title = encodeURIComponent(JSON.stringify({
-    decoded, differed: first[0] != first[1], same: $("before").src == $("after").src, hidden, shown: !$("overlay").hidden,
+    decoded, differed: first[0] != first[1], same: $("before").src == $("after").src,
+    hidden, shown: !$("overlay").hidden,
     clip: getComputedStyle($("before")).clipPath, option: $("method").options[0].text,
     cell: document.querySelector("#table1 td").textContent, cases: $("case").textContent,
   }));

@@ -11,16 +11,16 @@ probes: 12
 segmenter: &small {network: cascade, width: 4, depth: 2, crop: 32, batch_size: 8, samples: 1600, learning_rate: 1.0e-2, decay: true}
 judge: &plain {<<: *small, network: unet, width: 8}
 tasks:
-  segmentation: {<<: *plain, depth: 1, samples: 640}
-  topology: {<<: *plain, depth: 1, crop: 48, batch_size: 4, samples: 240}
+  segmentation: {<<: *plain, depth: 1, batch_size: 4, samples: 640, learning_rate: 2.0e-2}
+  topology: {<<: *plain, depth: 3, crop: 48, batch_size: 4, samples: 560, learning_rate: 3.0e-3}
 
 training: {samples: 600, batch_size: 2, validations: 8}
 settings:
   ott: &narrow {widths: [8, 8, 16], critic_width: 8, learning_rate: 6.0e-4, samples: 500}
   wgan: {<<: *narrow, samples: 800}
-  context_ot: {<<: *narrow, samples: 300, pretrained: resnet18, lambda_context: 8}
-  otre: {<<: *narrow, samples: 320, lambda_ssim: 15, lambda_idt: 5}
-  tpot: {<<: *narrow, samples: 320, lambda_ssim: 7.5, lambda_idt: 3.75}
+  context_ot: {<<: *narrow, samples: 300, pretrained: resnet18, lambda_context: 12}
+  otre: {<<: *narrow, samples: 400, lambda_ssim: 15, lambda_idt: 5}
+  tpot: {<<: *narrow, samples: 400, lambda_ssim: 15, lambda_idt: 7.5}
   cyclegan: {<<: *narrow, samples: 160}
   cunsb: {width: 4, blocks: 1, init_gain: 1, lambda_ssim: 8, samples: 120, learning_rate: 4.0e-3}
   cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 400, learning_rate: 1.0e-3}

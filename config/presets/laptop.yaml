@@ -10,8 +10,8 @@ ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
 segmenter: &small {network: cascade, width: 8, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}
 judge: &plain {<<: *small, network: unet, width: 12}
 tasks:
-  segmentation: {<<: *plain, width: 8, batch_size: 4, samples: 2400, learning_rate: 1.0e-2}
-  topology: {<<: *plain, width: 8, crop: 64, batch_size: 4, samples: 1600, learning_rate: 1.0e-2}
+  segmentation: {<<: *plain, batch_size: 4, samples: 2400}
+  topology: {<<: *plain, width: 8, depth: 3, crop: 64, batch_size: 4, samples: 2400, learning_rate: 3.0e-3}
 
 training: {samples: 4800, batch_size: 4, validations: 24}
 settings:
