@@ -55,8 +55,6 @@ class Planned:
         return self.results / ".orders" / f"{self.key}.json"
 
     def write_order(self) -> None:
-        if self.order.exists():
-            return
         order = {
             field: getattr(self, field) for field in ("name", "key", "code", "modules", "settings", "watched")
         }
