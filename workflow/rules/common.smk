@@ -4,6 +4,7 @@ A job fills one folder. Its only param is its key, which covers its settings, th
 reaches and the keys of its inputs.
 """
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from fundusbench.errors import BenchError
 from fundusbench.paths import ROOT
 from fundusbench.planning.session import Session
 
+gc.disable()  # a plan holds much and frees little, so collections would only take time
 try:
     session = Session(
         config,
@@ -25,6 +27,8 @@ try:
 except BenchError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(2)
+gc.freeze()
+gc.enable()
 
 RESULTS = session.config.results
 ENVIRONMENTS = session.environments

@@ -14,7 +14,7 @@ from fundusbench.data.sheets import category, read_sheet
 from fundusbench.errors import BenchError
 from fundusbench.settings import Strict
 
-EXTENSIONS = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".gif"}
+EXTENSIONS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".gif")
 LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 QUALITIES = {
     "0": "good",
@@ -56,7 +56,11 @@ def walk(folder: Path) -> list[str]:
         visited.add(real)
         children[:] = sorted(child for child in children if not child.startswith(LITTER))
         prefix = "".join(f"{step}/" for step in Path(parent).relative_to(folder).parts)
-        found += [prefix + name for name in names if stem(name) != name and not name.startswith(LITTER)]
+        found += [
+            prefix + name
+            for name in names
+            if name.lower().endswith(EXTENSIONS) and not name.startswith(LITTER)
+        ]
     return sorted(found)
 
 
@@ -110,11 +114,9 @@ class Photographs(Description):
         folder = Path(self.folder)
         if not self.tables:
             return [Entry(image, file, self.patient_of(image)) for image, file in find_images(folder).items()]
-        files = defaultdict(list)  # a table may name a file with or without its folders
+        files = defaultdict(list)
         for file in walk(folder):
-            path = folded(stem(file))
-            for name in {path, path.rpartition("/")[2]}:
-                files[name].append(file)
+            files[folded(stem(file.rpartition("/")[2]))].append(file)
 
         columns: dict[str, str] = {"image": "image"} | {str(k): v for k, v in self.columns.items()}
         entries: dict[str, Entry] = {}
@@ -122,7 +124,11 @@ class Photographs(Description):
             for line, cells in read_sheet(folder / table, columns):
                 try:
                     name = cells["image"].replace("\\", "/")
-                    if matches := files.get(folded(stem(name))):
+                    folders, _, last = folded(stem(name)).rpartition("/")
+                    matches = files.get(last, [])
+                    if folders:  # a table may name a file with or without its folders
+                        matches = [file for file in matches if folded(stem(file)) == f"{folders}/{last}"]
+                    if matches:
                         entry = self.entry(name, matches, cells)
                         if entries.setdefault(entry.file, entry) != entry:
                             raise BenchError(f"{name} is listed twice, with different labels")
@@ -131,10 +137,12 @@ class Photographs(Description):
         return sorted(entries.values(), key=lambda entry: entry.image)
 
     def entry(self, name: str, matches: list[str], cells: dict[str, str]) -> Entry:
-        exact = [file for file in matches if f"/{folded(file)}".endswith(f"/{folded(name)}")]
-        if len(exact or matches) > 1:
-            raise BenchError(f"{name} could be {' or '.join(matches)}: give its path, or remove one")
-        file = (exact or matches)[0]
+        file = matches[0]
+        if len(matches) > 1:
+            exact = [each for each in matches if f"/{folded(each)}".endswith(f"/{folded(name)}")]
+            if len(exact) != 1:
+                raise BenchError(f"{name} could be {' or '.join(matches)}: give its path, or remove one")
+            file = exact[0]
         # Spelt as the file is, and with no more folders than the table gives, so that moving it keeps its id.
         image = "/".join((stem(file) if len(matches) == 1 else file).split("/")[-1 - name.count("/") :])
         quality = QUALITIES.get(category(cells.get("quality", "good")))

@@ -1,5 +1,6 @@
 """Finding and checking the data before any job starts."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -41,13 +42,13 @@ def survey(config: Config, description: Photographs | Vessels) -> str:
             f"{description.label}: {str(error).rstrip('.')}. {description.help}".strip()
         ) from None
     files = (f"{description.folder}/{file}" for entry in good for file in entry.files)
-    return fingerprint([vars(entry) for entry in entries], stamps(files))
+    return fingerprint([[*vars(entry).values()] for entry in entries], stamps(files))
 
 
 def stamps(files: Iterable[str]) -> list[tuple[int, int]]:
     def stamp(file: str) -> tuple[int, int]:
         try:
-            status = Path(file).stat()
+            status = os.stat(file)  # noqa: PTH116 (three times faster than through a Path)
         except OSError:  # such as a broken link, which the job that reads it will name
             return 0, 0
         return status.st_size, status.st_mtime_ns

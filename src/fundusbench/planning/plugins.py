@@ -95,7 +95,7 @@ def read(
     meta = validate(model(values), values, f"{path}, line {line}, META")
     if not source.defines(module, needs(meta)):
         raise BenchError(f"{path}, line 1: it does not define `{needs(meta)}`")
-    source.code_digest(module)  # parses every file that it imports
+    source.reached(module)  # parses every file that it imports
     if source.defines(module, "Settings"):
         source.read_model(module, "Settings")
     return Plugin(name, module, meta)

@@ -2,7 +2,6 @@
 
 import ast
 import typing
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -62,33 +61,35 @@ def assignment(node: ast.stmt, name: str) -> ast.expr | None:
     return None
 
 
-def tokens(node: Any) -> Iterator[str]:
+def spell(node: Any, tokens: list[str]) -> None:
     """What code does, without comments, docstrings or `META`. Unlike `ast.dump`, alike in all Pythons."""
     match node:
+        case list():
+            tokens.append("[")
+            for item in node:
+                spell(item, tokens)
+            tokens.append("]")
         case ast.Expr(ast.Constant(str())):
             pass
         case ast.stmt() if assignment(node, "META"):
             pass
         case ast.JoinedStr(values):  # some versions pad an f-string with empty strings
-            yield from tokens([value for value in values if getattr(value, "value", None) != ""])
+            spell([value for value in values if getattr(value, "value", None) != ""], tokens)
         case ast.AST():
-            yield type(node).__name__
+            tokens.append(type(node).__name__)
             for name, value in ast.iter_fields(node):
                 if value is not None and value != []:
-                    yield name
-                    yield from tokens(value)
-        case list():
-            yield "["
-            for item in node:
-                yield from tokens(item)
-            yield "]"
+                    tokens.append(name)
+                    spell(value, tokens)
         case _:
-            yield repr(node)
+            tokens.append(repr(node))
 
 
 @cache
 def tree_digest(tree: ast.Module) -> str:
-    return fingerprint(list(tokens(tree)))
+    tokens: list[str] = []
+    spell(tree, tokens)
+    return fingerprint(tokens)
 
 
 @cache
