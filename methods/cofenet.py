@@ -30,7 +30,7 @@ from torchvision.models.resnet import BasicBlock
 from fundusbench.errors import BenchError
 from fundusbench.losses import linear_decay
 from fundusbench.method import Aids, Batch, Progress, Trainable, Update
-from fundusbench.settings import TrainingSettings
+from fundusbench.settings import MixedPrecisionSettings
 
 META = {
     "label": "cofe-Net",
@@ -40,7 +40,7 @@ META = {
 }
 
 
-class Settings(TrainingSettings):
+class Settings(MixedPrecisionSettings):
     samples: PositiveInt = 1_500_000
     batch_size: PositiveInt = 2
     learning_rate: PositiveFloat = 1e-4
@@ -163,7 +163,7 @@ class Correction(nn.Module):
         self.downs = nn.ModuleList(conv_relu(a, b, 5, stride=2) for a, b in stages)
         self.fuses = nn.ModuleList(nn.Sequential(conv_relu(2 * b, b, 5), *residuals(b)) for _, b in stages)
         self.ups = nn.ModuleList(nn.Sequential(*residuals(b), up(b, a)) for a, b in reversed(stages))
-        self.head = nn.Sequential(*residuals(width), nn.Conv2d(width, 3, 5, padding=2), nn.Sigmoid())
+        self.head = nn.Sequential(*residuals(width), nn.Conv2d(width, 3, 5, padding=2))
         self.enlarge = up(3, 3)
 
     def correct(self, low: Tensor, guess: Tensor, artifacts: Tensor, guides: list[Tensor]) -> Tensor:
@@ -174,7 +174,7 @@ class Correction(nn.Module):
             x = fuse(torch.cat([x, guide], 1))
         for stage in self.ups:
             x = stage(x) + skips.pop()
-        return self.head(x)
+        return self.head(x).float().sigmoid()
 
     def forward(self, low: Tensor, artifacts: Tensor, guides: list[Tensor]) -> tuple[Tensor, Tensor]:
         half = halve(low)

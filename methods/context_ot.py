@@ -14,6 +14,7 @@ from torchvision import models
 from torchvision.transforms import Normalize
 
 from fundusbench.method import Aids, Batch, Progress, frozen
+from fundusbench.precision import full_precision
 from fundusbench.wasserstein import WassersteinGAN, WassersteinSettings
 
 META = {
@@ -44,6 +45,7 @@ def feature_network(name: str, weights: dict[str, Tensor]) -> nn.Module:
     return nn.Sequential(Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), *kept.values())
 
 
+@full_precision
 def contextual_cost(output: Tensor, source: Tensor) -> Tensor:
     """Low when every feature vector of `source` is the clear best match of one in `output`."""
     centre = source.mean((0, 2, 3), keepdim=True)

@@ -25,7 +25,7 @@ from torch.optim import Adam, Optimizer
 
 from fundusbench.losses import least_squares, linear_decay, ssim
 from fundusbench.method import Batch, Progress, Trainable, Update
-from fundusbench.settings import TrainingSettings
+from fundusbench.settings import MixedPrecisionSettings
 
 META = {
     "label": "CUNSB-RFIE",
@@ -34,7 +34,7 @@ META = {
 }
 
 
-class Settings(TrainingSettings):
+class Settings(MixedPrecisionSettings):
     samples: PositiveInt = 1_000_000
     batch_size: PositiveInt = 8
     learning_rate: PositiveFloat = 2e-4
@@ -190,7 +190,7 @@ class Generator(nn.Module):
             x = block(x, *embeddings)
         for stage, skip in zip(self.decoder, reversed(skips), strict=True):
             x = stage(torch.cat([F.interpolate(x, skip.shape[2:], mode="bilinear"), skip], 1))
-        return self.head(x).tanh()
+        return self.head(x).float().tanh()
 
 
 class Critic(nn.Module):
@@ -212,7 +212,7 @@ class Critic(nn.Module):
         for depth, (conv, shift, norm) in enumerate(zip(self.convs, self.shifts, self.norms, strict=True)):
             x = conv(blur_pool(x) if depth else x) + shift(embedding)[..., None, None]
             x = F.leaky_relu_(norm(x), 0.2)
-        return self.head(x)
+        return self.head(x).float()
 
 
 def bridge(x: Tensor, target: Tensor, step: int, tau: float) -> Tensor:

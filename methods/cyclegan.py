@@ -14,12 +14,12 @@ from torch.optim import Optimizer, RMSprop
 from fundusbench.losses import least_squares, step_decay
 from fundusbench.method import Batch, Progress, Trainable, Update
 from fundusbench.networks.generator import Generator
-from fundusbench.settings import TrainingSettings
+from fundusbench.settings import MixedPrecisionSettings
 
 META = {"label": "CycleGAN", "supervision": "unpaired", "citation": "as run in Retinal-Research/OTE-GAN"}
 
 
-class Settings(TrainingSettings):
+class Settings(MixedPrecisionSettings):
     samples: PositiveInt = 400_000  # 200 epochs of 2,000
     batch_size: PositiveInt = 4
     match_grade: bool = True

@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 
-import literal_degradation
 import numpy as np
 import pytest
 import skimage.data
@@ -11,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from benchmarks.peers import degradation as literal_degradation
 from fundusbench.data.degradation import CODES, Draws, Halo, Spot, draw, render, spot_mask
 from fundusbench.data.field import crop_photograph
 from fundusbench.data.images import read_image, read_mask, shrink

@@ -2,7 +2,7 @@
 synthetic: {patients: 56, vessel_images: 6}
 size: 64
 split: {inputs: 40, targets: 40, validation: 8, test: 24, exact: false}
-methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, identity, clahe, clean, others]
+methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, topology, audit, robustness, cost, others]
 ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
@@ -14,7 +14,7 @@ tasks:
   segmentation: {<<: *plain, depth: 1, batch_size: 4, samples: 640, learning_rate: 2.0e-2}
   topology: {<<: *plain, depth: 3, crop: 48, batch_size: 4, samples: 560, learning_rate: 3.0e-3}
 
-training: {samples: 600, batch_size: 2, validations: 8}
+training: {precision: float32, samples: 600, batch_size: 2, validations: 8}
 settings:
   ott: &narrow {widths: [8, 8, 16], critic_width: 8, learning_rate: 6.0e-4, samples: 500}
   wgan: {<<: *narrow, samples: 800}
@@ -24,3 +24,4 @@ settings:
   cyclegan: {<<: *narrow, samples: 160}
   cunsb: {width: 4, blocks: 1, init_gain: 1, lambda_ssim: 8, samples: 120, learning_rate: 4.0e-3}
   cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 400, learning_rate: 1.0e-3}
+  relight: {lighting_widths: [16, 16, 16], detail_widths: [8, 16], patterns: 64, samples: 1200, batch_size: 4}

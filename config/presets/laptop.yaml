@@ -2,7 +2,7 @@
 # gives it about the same time on a CPU. docs/departures.md has the reasons for the other changes.
 size: 128
 split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false}
-methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, identity, clahe, clean, others]
+methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, lpips, segmentation, topology, audit, robustness, cost, others]
 ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
@@ -13,7 +13,7 @@ tasks:
   segmentation: {<<: *plain, batch_size: 4, samples: 2400}
   topology: {<<: *plain, width: 8, depth: 3, crop: 64, batch_size: 4, samples: 2400, learning_rate: 3.0e-3}
 
-training: {samples: 4800, batch_size: 4, validations: 24}
+training: {precision: float32, samples: 4800, batch_size: 4, validations: 24}
 settings:
   ott: &narrow {widths: [8, 16, 24], critic_width: 16, learning_rate: 4.0e-4, samples: 6800}
   wgan: {<<: *narrow, samples: 13200, batch_size: 2, generator_rate: 1}
@@ -23,3 +23,4 @@ settings:
   cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
   cunsb: {width: 4, blocks: 1, init_gain: 1, lambda_ssim: 8, samples: 900, batch_size: 2, learning_rate: 4.0e-3}
   cofenet: {width: 8, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 4400, batch_size: 2, learning_rate: 5.0e-4}
+  relight: {lighting_widths: [16, 32, 48, 64], detail_widths: [16, 32], jitter: 0.12, samples: 20000, batch_size: 8}

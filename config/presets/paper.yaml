@@ -1,7 +1,7 @@
 # As published, on all of EyeQ and DRIVE. Each method's file holds its published settings.
 size: 256
 split: {inputs: 5000, targets: 5000, validation: 300, test: 6217, exact: true}
-methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, identity, clahe, clean, others]
+methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
 seeds: [0, 1, 2]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, lpips, segmentation, topology, audit, robustness, cost, others]
 ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}

@@ -59,7 +59,9 @@ def rehearsal(
         Aids(device, frozen(Segmenter(segmenter), device) if plugin.meta.segmenter else no_segmenter, weights)
     )
     batch = drawn_batch(settings["batch_size"], side, plugin.meta.supervision == "paired", device)
-    return Training(plugin.name, method, lambda _: batch, STEPS, seed=0, rows=1)
+    return Training(
+        plugin.name, method, lambda _: batch, STEPS, seed=0, rows=1, precision=settings["precision"]
+    )
 
 
 def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> Iterator[str]:

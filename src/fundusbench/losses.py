@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fundusbench.precision import full_precision
+
 WINDOW, SIGMA = 11, 1.5
 C1, C2 = 0.01**2, 0.03**2
 SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
@@ -28,11 +30,13 @@ def _ssim_terms(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return (luminance * structure).mean((2, 3)), structure.mean((2, 3))
 
 
+@full_precision
 def ssim(a: Tensor, b: Tensor) -> Tensor:
     """Single-scale SSIM, floored at 0 for each channel and averaged."""
     return _ssim_terms(a, b)[0].relu().mean()
 
 
+@full_precision
 def ms_ssim(a: Tensor, b: Tensor) -> Tensor:
     """Multi-scale SSIM. Images of 160 px or less use the scales that fit, reweighted to the same sum."""
     scales = sum(min(a.shape[2:]) > (WINDOW - 1) * 2**scale for scale in range(len(SCALE_WEIGHTS)))
@@ -49,7 +53,7 @@ def ms_ssim(a: Tensor, b: Tensor) -> Tensor:
 
 def least_squares(scores: Tensor, real: bool) -> Tensor:
     """The least-squares GAN loss of `scores` that should say real (1) or fake (0)."""
-    return (scores - float(real)).square().mean()
+    return (scores.float() - float(real)).square().mean()
 
 
 def step_decay(fraction: float) -> float:

@@ -63,6 +63,13 @@ class Enhancer(nn.Module):
     def enhance(self, low: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def gains(self, low: Tensor) -> Tensor:
+        """For `fundusbench enhance`: what becomes of detail that is finer than the pixels of `low`.
+
+        The result is a 3×3 colour matrix for each cell of a grid, N×9×h×w. By default detail stays as it is.
+        """
+        return torch.eye(3, device=low.device).view(1, 9, 1, 1).expand(len(low), -1, -1, -1)
+
 
 class Learner(nn.Module, Generic[BatchType]):
     """Anything that the shared loop can train.

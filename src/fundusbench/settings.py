@@ -31,10 +31,17 @@ class TrainingSettings(LoopSettings):
     """What every trainable method can be told."""
 
     validations: PositiveInt = 200  # evenly spaced; the best by SSIM is kept
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"  # auto: bfloat16 if the hardware has it
     flips: bool = True
     match_grade: bool = False  # draw each unpaired target with its input's retinopathy grade
     scale: PositiveInt = 1  # the method works at this multiple of the preset's image size
     pretrained: str | None = None  # a key of `fundusbench.pretrained.SOURCES`
+
+
+class MixedPrecisionSettings(TrainingSettings):
+    """For a method that has been seen to train as well in bfloat16."""
+
+    precision: Literal["float32", "bfloat16", "auto"] = "auto"
 
 
 class SegmenterSettings(LoopSettings):

@@ -11,10 +11,10 @@ from fundusbench.losses import ms_ssim, step_decay
 from fundusbench.method import Batch, Progress, Trainable, Update
 from fundusbench.networks.critic import Critic
 from fundusbench.networks.generator import Generator
-from fundusbench.settings import TrainingSettings
+from fundusbench.settings import MixedPrecisionSettings
 
 
-class WassersteinSettings(TrainingSettings):
+class WassersteinSettings(MixedPrecisionSettings):
     widths: tuple[PositiveInt, PositiveInt, PositiveInt] = (80, 128, 176)
     spectral_norm: bool = False
     critic_width: PositiveInt = 64

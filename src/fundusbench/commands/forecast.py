@@ -25,9 +25,11 @@ def seconds_per_step(training: Training[Any], fraction: float) -> float:
     training.steps = 1_000_000
     training.record.step = int(fraction * training.steps)
     training.advance()
+    training.read_losses()  # waits for a GPU to finish
     started = time.perf_counter()
     for _ in range(TIMED_STEPS):
         training.advance()
+    training.read_losses()
     return (time.perf_counter() - started) / TIMED_STEPS
 
 

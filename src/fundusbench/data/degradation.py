@@ -193,11 +193,27 @@ def _recolour(levels: Levels, colour: Colour) -> None:
     blend(grey(), colour.saturation)
 
 
-def _add_halo(levels: Levels, halo: Halo) -> None:
+def halo_shape(halo: Halo) -> Levels:
+    """From 0 to 1, like `patch_shape`."""
     width = int(abs(2 * max(max(c, SIDE - c) for c in halo.centre) - halo.inner_diameter))
     radii = int(halo.outer_diameter / 2), int(halo.inner_diameter / 2)
-    ring = _blurred_ring(halo.centre, *radii, _odd((width, width)), 2 * width / 3)
-    mean = float(levels.mean())
+    return _blurred_ring(halo.centre, *radii, _odd((width, width)), 2 * width / 3)
+
+
+def patch_shape(patch: DarkPatch) -> Levels:
+    return _blurred_ring(patch.centre, patch.diameter // 2, None, patch.kernel, patch.sigma)
+
+
+def spot_glow(spots: tuple[Spot, ...]) -> Levels:
+    """What the spots add to every channel."""
+    glow = np.zeros((1, SIDE, SIDE), np.float32)
+    for spot in spots:
+        _add_spot(glow, spot)
+    return glow[0]
+
+
+def _add_halo(levels: Levels, halo: Halo) -> None:
+    ring, mean = halo_shape(halo), float(levels.mean())
     for plane, tint in zip(levels, halo.tint, strict=True):
         plane += ring * (mean * tint / 255)
     levels.clip(0, 255, out=levels)
@@ -206,8 +222,7 @@ def _add_halo(levels: Levels, halo: Halo) -> None:
 def _add_dark_patch(levels: Levels, patch: DarkPatch, area: int) -> None:
     level = float(levels.sum()) / (3 * 255 * max(area, 1))
     if level > 0.25:
-        disc = _blurred_ring(patch.centre, patch.diameter // 2, None, patch.kernel, patch.sigma)
-        levels += disc * (255 * (patch.value - patch.slope * level))
+        levels += patch_shape(patch) * (255 * (patch.value - patch.slope * level))
         levels.clip(0, 255, out=levels)
 
 

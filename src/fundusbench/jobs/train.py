@@ -27,6 +27,7 @@ def run(job: Job, method: str, settings: dict[str, Any], paired: bool, seed: int
 
     training.write_history(job.output / "history.csv")
     job.notes["training_seconds"] = training.record.seconds
+    job.notes["precision"] = "bfloat16" if training.bfloat16 else "float32"
     if stop < 1:
         training.save(job.output / "checkpoint.safetensors")
     else:
@@ -51,7 +52,8 @@ def set_up(job: Job, name: str, settings: dict[str, Any], paired: bool, seed: in
     targets = None if paired else Part(data / "targets")
     batches = Batches(Part(data / "inputs"), targets, method.settings, seed, device)
     validate = partial(validation_ssim, method, Part(data / "validation"), device)
-    return Training(job.name, method, batches, method.settings.steps, seed, settings["validations"], validate)
+    steps, rows = method.settings.steps, settings["validations"]
+    return Training(job.name, method, batches, steps, seed, rows, validate, settings["precision"])
 
 
 def validation_ssim(method: Trainable, part: Part, device: torch.device) -> float:

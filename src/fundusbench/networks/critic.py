@@ -1,6 +1,8 @@
 """The Wasserstein critic."""
 
-from torch import nn
+from torch import Tensor, nn
+
+from fundusbench.precision import full_precision
 
 WIDENING = (1, 2, 2, 4, 4, 8, 8)
 
@@ -16,3 +18,9 @@ class Critic(nn.Sequential):
             channels, size = width * factor, size // 2
         hidden = nn.Linear(channels * size * size, 64)
         super().__init__(*layers, nn.Flatten(), hidden, nn.LeakyReLU(0.2), nn.Linear(64, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        *body, last = self
+        for layer in body:
+            images = layer(images)
+        return full_precision(last.forward)(images)  # the loss is a small difference between scores

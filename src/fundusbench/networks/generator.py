@@ -23,7 +23,9 @@ class AttentionBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         residual = self.body(x)
-        gate = self.gate(residual.mean((2, 3))[:, None]).sigmoid()
+        # The gradient of `mean` is written out in full and in another layout; that of `sum` is a view.
+        means = residual.sum((2, 3)) / residual[0, 0].numel()
+        gate = self.gate(means[:, None]).sigmoid()
         return x.addcmul(residual, gate[:, 0, :, None, None])
 
 

@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter
 from fundusbench.data.images import Image
 from fundusbench.publish.layout import BASELINE, Layout
 from fundusbench.publish.pictures import Pictures
-from fundusbench.topology import TopologyLoss, match_tile, tag
+from fundusbench.topology import TopologyLoss
 from fundusbench.training.vessels import load_segmenter, predict
 
 ORANGE, BLUE, GREEN, YELLOW = "#e8710a", "#1a66c9", "#1e9e4a", "#d9a400"
@@ -93,9 +93,7 @@ def figure1c(pictures: Pictures, layout: Layout, segmenter: Path) -> Figure:
     for axes, vessels, title in ((left, maps[1], "S_N(x)"), (right, maps[0], f"S_N(G(x)), {row.label}")):
         show(axes, vessels)
         axes.set_title(title)
-    for axes, matching, title in zip(
-        diagrams, match_tile(maps, loss.threshold, tag(maps)), ("Components", "Loops"), strict=True
-    ):
+    for axes, matching, title in zip(diagrams, loss.match(maps)[0], ("Components", "Loops"), strict=True):
         moved, partners, surplus, missing = (maps.take(pixels) for pixels in matching)
         axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
         for starts, ends in ((moved, partners), (surplus, surplus.mean(1, keepdims=True).repeat(2, 1))):

@@ -19,10 +19,12 @@ from tqdm import tqdm
 from fundusbench.errors import BenchError
 from fundusbench.files import derived_seed, write_rows
 from fundusbench.locks import locked
-from fundusbench.method import BatchType, Learner, Progress
+from fundusbench.method import BatchType, Learner, Progress, Update
+from fundusbench.precision import uses_bfloat16
 from fundusbench.training.checkpoint import read_state, write_state
 
 REPORT_SECONDS = 30
+MOST_UNREAD = 20  # reading a loss makes the CPU wait for the GPU, so it is not done at every step
 # Checkpoints take about 1% of the time, and are from 10 seconds to 10 minutes apart.
 WORK_PER_SAVE, SHORTEST_WAIT, LONGEST_WAIT = 100, 10, 600
 
@@ -49,9 +51,13 @@ class Training(Generic[BatchType]):
     seed: int
     rows: int = 20  # of the history, evenly spaced; `validate` runs at each
     validate: Callable[[], float] | None = None  # higher is better
+    precision: str = "float32"  # of the forward passes
 
     def __post_init__(self) -> None:
         self.record = Record()
+        self.unread: list[dict[str, Tensor]] = []  # the loss terms of the latest steps
+        self.device = next(self.learner.parameters()).device
+        self.bfloat16 = uses_bfloat16(self.precision, self.device)
         self.optimizers = self.learner.optimizers()
         for group in self.parameter_groups():
             group["initial_lr"] = group["lr"]
@@ -97,7 +103,7 @@ class Training(Generic[BatchType]):
         self.learner.train()
 
         values: dict[str, Tensor] = {}
-        for name, terms in self.learner.updates(self.batches(record.step), progress):
+        for name, terms in self.updates(progress):
             optimizer = self.optimizers[name]
             trained = [p for group in optimizer.param_groups for p in group["params"] if p.requires_grad]
             optimizer.zero_grad()
@@ -105,16 +111,33 @@ class Training(Generic[BatchType]):
             optimizer.step()
             values |= {f"{name}/{term}": value.detach() for term, value in terms.items()}
         record.step += 1
-        for term, value in values.items():
-            if not math.isfinite(number := value.item()):
-                raise BenchError(
-                    f"the loss term {term} became {number} at step {record.step:,}. "
-                    "Lower `learning_rate`, or that term's weight."
-                )
-            record.pending.setdefault(term, []).append(number)
+        self.unread.append(values)
+        if logged or len(self.unread) == MOST_UNREAD:
+            self.read_losses()
         if logged:
             self.add_row({note: value.item() for note, value in progress.notes.items()})
         record.seconds += time.monotonic() - started
+
+    def read_losses(self) -> None:
+        unread, self.unread = self.unread, []
+        for step, values in enumerate(unread, self.record.step - len(unread) + 1):
+            for term, value in values.items():
+                if not math.isfinite(number := value.item()):
+                    raise BenchError(
+                        f"the loss term {term} became {number} at step {step:,}. "
+                        "Lower `learning_rate`, or that term's weight."
+                    )
+                self.record.pending.setdefault(term, []).append(number)
+
+    def updates(self, progress: Progress) -> Iterator[Update]:
+        """The learner's code runs in `precision`. Backward passes and optimisers must not."""
+        updates = self.learner.updates(self.batches(progress.step), progress)
+        while True:
+            with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
+                update = next(updates, None)
+            if update is None:
+                return
+            yield update
 
     def reseed(self, step: int) -> None:
         # Unlike torch.manual_seed, this queues no work for kinds of device that are not in use.
@@ -136,6 +159,7 @@ class Training(Generic[BatchType]):
         record.pending = {}
 
     def save(self, path: Path) -> None:
+        self.read_losses()  # so that a diverged training never replaces a good checkpoint
         optimizers = {name: optimizer.state_dict()["state"] for name, optimizer in self.optimizers.items()}
         write_state(
             path, {"weights": self.learner.state_dict(), "optimizers": optimizers, **vars(self.record)}

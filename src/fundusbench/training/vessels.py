@@ -41,7 +41,7 @@ class Segmenter(Learner[tuple[Tensor, Tensor]]):
         return self.network(padded)[..., :height, :width]
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.logits(images).sigmoid()
+        return self.logits(images).float().sigmoid()
 
     def optimizers(self) -> dict[str, Optimizer]:
         return {"segmenter": Adam(self.parameters(), self.settings.learning_rate)}

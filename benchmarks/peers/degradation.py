@@ -4,19 +4,21 @@ import cv2
 import numpy as np
 from PIL import Image, ImageEnhance
 
+from fundusbench.data.degradation import Draws, Pair
+
 S = 512
 
 
-def distance(centre):
+def distance(centre: Pair) -> np.ndarray:
     rows, columns = np.ogrid[:S, :S]
     return np.sqrt((columns - centre[0]) ** 2 + (rows - centre[1]) ** 2)
 
 
-def blur(layer, kernel, sigma):
+def blur(layer: np.ndarray, kernel: Pair, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(layer.astype(np.float32), [k + 1 - k % 2 for k in kernel], sigma)
 
 
-def render(image, mask, draws):
+def render(image: np.ndarray, mask: np.ndarray, draws: Draws) -> np.ndarray:
     if colour := draws.colour:
         picture = ImageEnhance.Brightness(Image.fromarray(image)).enhance(colour.brightness)
         picture = ImageEnhance.Contrast(picture).enhance(colour.contrast)
@@ -28,7 +30,7 @@ def render(image, mask, draws):
         ring = (away > halo.inner_diameter // 2) & (away <= halo.outer_diameter // 2)
         g = int(abs(2 * max(*halo.centre, S - halo.centre[0], S - halo.centre[1]) - halo.inner_diameter))
         glow = blur(ring * frame.mean(), (g, g), 2 * g / 3)
-        frame = np.clip(frame + glow[..., None] * np.float32(halo.tint) / 255, 0, 1)
+        frame = np.clip(frame + glow[..., None] * np.array(halo.tint, np.float32) / 255, 0, 1)
 
     if patch := draws.dark_patch:
         level = frame.sum() / (3 * np.count_nonzero(mask))

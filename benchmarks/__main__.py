@@ -1,0 +1,41 @@
+"""Time fundusbench beside its peers, on real photographs, and print Markdown tables."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import torch
+
+from benchmarks import kernels, material, steps
+from benchmarks.timing import heading
+from fundusbench.commands.folders import photographs
+from fundusbench.planning import plugins
+from fundusbench.runner import processor
+
+PARTS = ("kernels", "steps", "commands")
+
+
+def main() -> None:
+    trained = [name for name in plugins.found("methods") if plugins.read_method(name).meta.trained]
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("drive", type=Path, help="the folder of DRIVE")
+    parser.add_argument("camera", type=Path, help="a folder with about a dozen JPEGs, as a camera saved them")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--methods", nargs="+", choices=trained, default=trained, help="whose steps to time")
+    arguments = parser.parse_args()
+    camera, gpu = list(photographs(arguments.camera).values()), torch.cuda.is_available()
+    print(f"{processor()}, {torch.cuda.get_device_name() if gpu else 'no GPU'}, PyTorch {torch.__version__}")
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if {"kernels", "steps"} & set(arguments.only):
+            material.prepare(arguments.drive, folder)
+            heading("Work", "Ours", "Peer", "Its time", "Ratio")
+        if "kernels" in arguments.only:
+            kernels.run(folder, camera)
+        if "steps" in arguments.only:
+            steps.run(folder, arguments.methods, threads=4 if gpu else 1)
+
+
+if __name__ == "__main__":
+    main()

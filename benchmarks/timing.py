@@ -1,0 +1,63 @@
+"""Timing contenders side by side, each in a process of its own so that its peak memory is its own."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import torch
+
+Work = Callable[[], object]
+LEAST_ROUNDS, LEAST_SECONDS = 2, 3
+
+
+class Timing(NamedTuple):
+    seconds: float
+    gibibytes: float
+
+    def __str__(self) -> str:
+        taken = f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{1000 * self.seconds:.3g} ms"
+        return f"{taken}, {self.gibibytes:.1f} GiB"
+
+
+def measure(set_up: Callable[[], Work], threads: int = 1, items: int = 1) -> Timing:
+    """The median time for each of the `items` in the work that `set_up` returns, after one run to warm up."""
+    os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        seconds, memory = pool.submit(_measure, set_up).result()
+    return Timing(seconds / items, memory)
+
+
+def _measure(set_up: Callable[[], Work]) -> Timing:
+    torch.set_flush_denormal(True)
+    work = set_up()
+    rounds: list[float] = []
+    while len(rounds) <= LEAST_ROUNDS or sum(rounds[1:]) < LEAST_SECONDS:
+        started = time.perf_counter()
+        work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        rounds.append(time.perf_counter() - started)
+    peak = torch.cuda.max_memory_allocated() or peak_memory()
+    return Timing(median(rounds[1:]), peak / 2**30)
+
+
+def peak_memory() -> int:
+    """Linux's own count, since `getrusage` starts from the parent's peak."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def heading(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def compare(work: str, ours: Timing, peer: str, theirs: Timing) -> None:
+    row(work, ours, peer, theirs, f"{theirs.seconds / ours.seconds:.1f}×")

@@ -1,0 +1,35 @@
+"""Mixed precision. Weights, optimisers, validation and scores stay in float32 whatever is chosen here."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar, cast
+
+import torch
+from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    """`auto` asks for hardware that computes in bfloat16, since emulating it is slower than float32."""
+    if precision != "auto":
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def full_precision(function: Function) -> Function:
+    """For a function of tensors that takes small differences of large numbers, as a variance does."""
+
+    @wraps(function)
+    def precise(*arguments: object) -> object:
+        device = next(each.device for each in arguments if isinstance(each, Tensor))
+        with torch.autocast(device.type, enabled=False):
+            return function(*map(widened, arguments))
+
+    return cast(Function, precise)
+
+
+def widened(value: object) -> object:
+    return value.float() if isinstance(value, Tensor) and value.dtype == torch.bfloat16 else value

@@ -1,0 +1,123 @@
+"""Train the weights that `fundusbench enhance` ships with. docs/model-card.md gives the command.
+
+The lighting is learnt first, on thumbnails of many photographs. It is then held still while the detail
+branch learns at 256 px from the sharp ones. No validation or test patient of the manifest is trained on.
+"""
+
+import argparse
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fundusbench.commands.folders import photographs
+from fundusbench.data.degradation import draw, render
+from fundusbench.data.field import read_cropped
+from fundusbench.data.images import Image, shrink
+from fundusbench.data.manifest import Manifest
+from fundusbench.data.store import Part, streamed, write_arrays
+from fundusbench.files import write_rows
+from fundusbench.jobs.train import validation_ssim
+from fundusbench.method import Aids, Batch, Trainable, build, place
+from fundusbench.tensors import to_tensor
+from fundusbench.training.batches import shuffled
+from fundusbench.training.checkpoint import write_state
+from fundusbench.training.inference import resized
+from fundusbench.training.loop import Training
+
+SIZE, THUMBNAIL = 256, 64
+LIGHTING = {"samples": 320_000, "batch_size": 32, "patterns": 4096, "jitter": 0.03, "detail_widths": []}
+DETAIL = {"samples": 32_000, "batch_size": 4, "patterns": 1024, "jitter": 0.1}
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def stored(folder: Path, files: Sequence[Path], size: int, degraded: bool = False) -> Part:
+    def arrays(index: int) -> dict[str, Image]:
+        clean, mask = read_cropped(files[index])
+        low = {"low": render(clean, mask, draw(0, str(index)))} if degraded else {}
+        return {name: shrink(array, size) for name, array in {"clean": clean, "mask": mask, **low}.items()}
+
+    if not (folder / "images.csv").exists():
+        write_arrays(folder, len(files), streamed(arrays, range(len(files)), os.cpu_count() or 1))
+        write_rows(folder / "images.csv", ["image"], ({"image": file.stem} for file in files))
+    return Part(folder)
+
+
+def batch(part: Part, count: int, step: int) -> Batch:
+    chosen = shuffled(len(part), 0, step, count)
+    sides = [(), (2,), (3,), (2, 3)][step % 4]
+    clean, mask = (to_tensor(part[name][chosen], DEVICE).flip(sides) for name in ("clean", "mask"))
+    if margin := (0, 0, 0, 5, 8)[step % 5] * (clean.shape[-1] == THUMBNAIL):  # as if the frame cut the field
+        clean, mask = (resized(x[..., margin:-margin, margin:-margin], THUMBNAIL) for x in (clean, mask))
+    return Batch(clean, clean, mask)
+
+
+def train(folder: Path, settings: dict[str, Any], part: Part, held_out: Part, given: dict[str, Any]) -> Any:
+    """The best weights. Those that are `given` stay as they are."""
+    torch.manual_seed(0)
+    method = place(build("relight", settings, part["clean"].shape[1]), DEVICE)
+    assert isinstance(method, Trainable)
+    method.load_state_dict(method.state_dict() | given)
+    for name in given:
+        method.get_parameter(name).requires_grad_(False)
+    method.setup(Aids(DEVICE))
+    training = Training(
+        folder.name,
+        method,
+        partial(batch, part, method.settings.batch_size),
+        method.settings.steps,
+        seed=0,
+        validate=partial(validation_ssim, method, held_out, DEVICE),
+        precision="auto",
+    )
+    training.run(folder)
+    training.say(f"{training.record.seconds / 60:.0f} minutes, SSIM {training.record.best['validation']:.4f}")
+    return training.record.best["weights"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("manifest", type=Path, help="a run's data/eyeq/manifest folder")
+    parser.add_argument(
+        "colours", type=Path, help="further good photographs of other patients; small will do"
+    )
+    parser.add_argument(
+        "work", type=Path, help="for arrays, checkpoints and the resulting relight.safetensors"
+    )
+    arguments = parser.parse_args()
+    torch.set_flush_denormal(True)
+    manifest, work = Manifest(arguments.manifest), arguments.work
+
+    def files(*parts: str) -> list[Path]:
+        return [manifest.source / row["file"] for part in parts for row in manifest.part(part)]
+
+    patients = {row["patient"] for row in manifest.rows}
+    further = [
+        file for file in photographs(arguments.colours).values() if file.stem.split("_")[0] not in patients
+    ]
+    sharp, held_out = files("inputs", "targets"), 4 * files("validation")
+    lighting = train(
+        work / "lighting",
+        LIGHTING,
+        stored(work / "thumbnails", sharp + further, THUMBNAIL),
+        stored(work / "validation-thumbnails", held_out, THUMBNAIL, degraded=True),
+        given={},
+    )
+    weights = train(
+        work / "detail",
+        DETAIL,
+        stored(work / "sharp", sharp, SIZE),
+        stored(work / "validation", held_out, SIZE, degraded=True),
+        given=lighting,
+    )
+    settings = build("relight", DETAIL, SIZE).settings.model_dump()
+    halved = {name: tensor.half() for name, tensor in weights.items()}
+    about = {"method": "relight", "settings": settings, "size": SIZE, "seed": 0}
+    write_state(work / "relight.safetensors", about | {"weights": halved})
+
+
+if __name__ == "__main__":
+    main()
