@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import kernels, material, steps
+from benchmarks import commands, kernels, material, steps
 from benchmarks.timing import heading
 from fundusbench.commands.folders import photographs
 from fundusbench.planning import plugins
@@ -35,6 +35,8 @@ def main() -> None:
             kernels.run(folder, camera)
         if "steps" in arguments.only:
             steps.run(folder, arguments.methods, threads=4 if gpu else 1)
+    if "commands" in arguments.only:
+        commands.run(arguments.drive, camera)
 
 
 if __name__ == "__main__":

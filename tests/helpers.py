@@ -14,7 +14,7 @@ from fundusbench.planning.plan import Plan
 from fundusbench.planning.plugins import read_method
 
 REPOSITORY = Path(__file__).parents[1]
-TRAINED = ["tpot", "otre", "ott", "wgan", "context_ot", "cyclegan", "cunsb", "cofenet"]
+TRAINED = ["tpot", "otre", "ott", "wgan", "context_ot", "cyclegan", "cunsb", "cofenet", "relight"]
 METHODS = [*TRAINED, "identity", "clahe", "clean"]
 TINY = {
     "synthetic": {"patients": 8, "vessel_images": 2},

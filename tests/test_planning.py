@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 from helpers import TRAINED, call, checkout, configure, edit, fundusbench, scheduled
 
+from benchmarks.commands import eyeq_stand_ins
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import load_config
 from fundusbench.planning.plan import Plan
@@ -31,13 +32,7 @@ def keys(folder, **config):
 
 def stand_ins(folder, patients, test_labels=True):
     """Empty files under the names of EyeQ and DRIVE."""
-    for half, part in enumerate(("train", "test")):
-        (folder / "data/eyeq" / part).mkdir(parents=True)
-        names = [f"{patient}_{eye}.jpeg" for patient in range(half, patients, 2) for eye in ("left", "right")]
-        for name in names:
-            (folder / "data/eyeq" / part / name).touch()
-        rows = "".join(f"{place},{name},0,0\n" for place, name in enumerate(names))
-        (folder / f"data/eyeq/Label_EyeQ_{part}.csv").write_text(",image,quality,DR_grade\n" + rows)
+    eyeq_stand_ins(folder / "data/eyeq", patients)
     for number in range(1, 41):
         part = "test" if number <= 20 else "training"
         names = [f"images/{number:02}_{part}.tif", f"mask/{number:02}_{part}_mask.gif"]
@@ -52,7 +47,7 @@ def test_a_dry_run_of_the_paper_preset_lists_every_job(tmp_path):
     assert "preset `paper`" in "".join(output.splitlines()[:3])
     jobs = scheduled(output)
     kinds = Counter(job.rpartition("/")[2] for job in jobs)
-    runs = 3 * (8 + 3)
+    runs = 3 * (len(TRAINED) + 3)
     assert (kinds["trunk"], kinds["model"], kinds["enhanced"], kinds["scores"]) == (
         3,
         runs,

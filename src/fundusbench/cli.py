@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Preset = Annotated[str | None, Option(metavar="NAME", help="demo, laptop or paper.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="demo, laptop, paper or your own.")]
 EyeQ = Annotated[str | None, Option(metavar="DIR", help="The folder of EyeQ.")]
 Drive = Annotated[str | None, Option(metavar="DIR", help="The folder of DRIVE.")]
 Methods = Annotated[str | None, Option(metavar="A,B", help="The rows, such as tpot,identity.")]
@@ -79,6 +79,19 @@ def new_method(name: str) -> None:
     from fundusbench.commands.methods import new_method
 
     new_method(name)
+
+
+@app.command()
+def enhance(
+    source: Annotated[Path, Argument(metavar="IN", help="A photograph, or a folder tree of them.")],
+    destination: Annotated[Path, Argument(metavar="OUT", help="Gets the results, under the same names.")],
+    weights: Annotated[Path | None, Option(metavar="FILE", help="A run's model/weights.safetensors.")] = None,
+    page: Annotated[Path | None, Option(metavar="FILE.html", help="Write a before-and-after page.")] = None,
+) -> None:
+    """Enhance photographs at their own size. For research, not for diagnosis."""
+    from fundusbench.commands.enhance import enhance
+
+    enhance(source, destination, weights, page)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 The lighting is learnt first, on thumbnails of many photographs. It is then held still while the detail
 branch learns at 256 px from the sharp ones. No validation or test patient of the manifest is trained on.
+Last comes the small vessel segmenter of the before-and-after page.
 """
 
 import argparse
@@ -20,8 +21,11 @@ from fundusbench.data.images import Image, shrink
 from fundusbench.data.manifest import Manifest
 from fundusbench.data.store import Part, streamed, write_arrays
 from fundusbench.files import write_rows
+from fundusbench.job import Job
+from fundusbench.jobs import segmenter
 from fundusbench.jobs.train import validation_ssim
 from fundusbench.method import Aids, Batch, Trainable, build, place
+from fundusbench.settings import SegmenterSettings
 from fundusbench.tensors import to_tensor
 from fundusbench.training.batches import shuffled
 from fundusbench.training.checkpoint import write_state
@@ -29,8 +33,11 @@ from fundusbench.training.inference import resized
 from fundusbench.training.loop import Training
 
 SIZE, THUMBNAIL = 256, 64
-LIGHTING = {"samples": 320_000, "batch_size": 32, "patterns": 4096, "jitter": 0.03, "detail_widths": []}
+LIGHTING = {"samples": 280_000, "batch_size": 32, "patterns": 4096, "jitter": 0.03, "detail_widths": []}
 DETAIL = {"samples": 32_000, "batch_size": 4, "patterns": 1024, "jitter": 0.1}
+VESSELS = SegmenterSettings(
+    width=8, depth=2, crop=48, batch_size=8, samples=12_000, learning_rate=4e-3, decay=True
+)
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -80,16 +87,16 @@ def train(folder: Path, settings: dict[str, Any], part: Part, held_out: Part, gi
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("manifest", type=Path, help="a run's data/eyeq/manifest folder")
+    parser.add_argument("run", type=Path, help="a run whose data is prepared, such as results/laptop")
     parser.add_argument(
         "colours", type=Path, help="further good photographs of other patients; small will do"
     )
     parser.add_argument(
-        "work", type=Path, help="for arrays, checkpoints and the resulting relight.safetensors"
+        "work", type=Path, help="for arrays, checkpoints and the resulting relight/ and vessels/"
     )
     arguments = parser.parse_args()
     torch.set_flush_denormal(True)
-    manifest, work = Manifest(arguments.manifest), arguments.work
+    manifest, work = Manifest(arguments.run / "data/eyeq/manifest"), arguments.work
 
     def files(*parts: str) -> list[Path]:
         return [manifest.source / row["file"] for part in parts for row in manifest.part(part)]
@@ -116,7 +123,12 @@ def main() -> None:
     settings = build("relight", DETAIL, SIZE).settings.model_dump()
     halved = {name: tensor.half() for name, tensor in weights.items()}
     about = {"method": "relight", "settings": settings, "size": SIZE, "seed": 0}
-    write_state(work / "relight.safetensors", about | {"weights": halved})
+    write_state(work / "relight/weights.safetensors", about | {"weights": halved})
+
+    (work / "vessels").mkdir(exist_ok=True)
+    inputs = {"manifest": arguments.run / "data/drive/manifest"}
+    job = Job("vessels", work / "vessels", inputs, work / "vessels-state", DEVICE.type)
+    segmenter.run(job, "page", SIZE, VESSELS.model_dump())
 
 
 if __name__ == "__main__":

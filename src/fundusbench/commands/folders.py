@@ -18,6 +18,11 @@ MOST_THREADS = 8  # each holds a decoded photograph or two
 Result = TypeVar("Result")
 
 
+def cores() -> int:
+    """Those that this process may use, which on a cluster is fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def photographs(source: Path) -> dict[str, Path]:
     """A file, or all those under a folder, by id."""
     if source.is_file():
@@ -29,10 +34,10 @@ def photographs(source: Path) -> dict[str, Path]:
 
 class Failures:
     def __init__(self) -> None:
-        self.count = 0
+        self.messages: list[str] = []
 
     def add(self, message: str) -> None:
-        self.count += 1
+        self.messages.append(message)
         tqdm.write(f"Skipped: {message}", sys.stderr)
 
     def survivors(self, work: Callable[[str], Result], images: Collection[str]) -> Iterator[Result]:
@@ -42,7 +47,7 @@ class Failures:
             except (BenchError, OSError) as error:
                 return error
 
-        results = streamed(attempt, images, min(os.cpu_count() or 1, MOST_THREADS))
+        results = streamed(attempt, images, min(cores(), MOST_THREADS))
         for result in tqdm(results, total=len(images), unit="image", disable=None, leave=False):
             if isinstance(result, Exception):
                 self.add(explain(result))
@@ -50,5 +55,5 @@ class Failures:
                 yield result
 
     def conclude(self) -> None:
-        if self.count:
-            raise BenchError(f"{self.count:,} skipped, as named above")
+        if self.messages:
+            raise BenchError(f"{len(self.messages):,} skipped, as named above")

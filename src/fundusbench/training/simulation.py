@@ -2,7 +2,8 @@
 
 Degrading at 512 px would cost more than a small network's training step. So cofe-Net's halos, shadows
 and spots are drawn once, shrunk, and then combined anew for every image. Beside that model there are
-milder and mixed faults, poor exposure, and no fault at all. Nothing here imitates the second family.
+milder and mixed faults, the poor exposure, pupil shadows and rim flare of real photographs, and no fault
+at all. Nothing here imitates the second family.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from fundusbench.data import degradation
 from fundusbench.data.field import SIDE
 from fundusbench.precision import full_precision
 
-UNTOUCHED, MIXED = 0.15, 0.25  # shares of the images; the rest get the benchmark's type 111
+UNTOUCHED, MIXED = 0.15, 0.35  # shares of the images; the rest get the benchmark's type 111
 TRUNCATION = 2 / 255  # what the model loses on average by truncating to 8 bits four times
 
 
@@ -94,6 +95,35 @@ def add_lesions(clean: Tensor, count: int = 8) -> Tensor:
     return (clean * (tinted * (cover / bells)).exp_()).clamp_(0, 1)
 
 
+def badly_lit(clean: Tensor, mask: Tensor, chosen: Tensor) -> Tensor:
+    """Each of three faults befalls half of the `chosen` images."""
+    steps = torch.linspace(-1, 1, clean.shape[-1], device=clean.device)
+
+    def depth() -> Tensor:
+        return uniform(0.4, 1, clean) * (chosen & (uniform(0, 1, clean) < 0.5))
+
+    def beyond(offset: float, radius: Tensor, softness: Tensor) -> Tensor:
+        """From 0 within an oval to 1 outside it."""
+        across, down = (
+            (steps - uniform(-offset, offset, clean)) * uniform(0.9, 1.1, clean) for _ in range(2)
+        )
+        return (((across.square() + down.square().mT).sqrt() - radius) / softness).sigmoid()
+
+    def stray_light(level: Tensor) -> Tensor:
+        return (
+            level
+            * mask
+            * torch.cat([uniform(0.55, 1, clean), uniform(0.9, 1, clean), uniform(0.8, 1, clean)], 1)
+        )
+
+    radius = uniform(0.35, 0.85, clean)  # wide and soft, so as not to look like a dark lesion
+    shadow = 0.93 * depth().sqrt() * (1 - beyond(0.5, radius, radius * uniform(0.15, 0.4, clean)))
+    flare = 0.85 * depth() * beyond(0.25, uniform(0.9, 1.15, clean), uniform(0.04, 0.15, clean))
+    lit = clean.lerp(stray_light(uniform(-0.1, 0.3, clean).relu()), shadow)
+    lit = lit.lerp(stray_light(uniform(0.6, 1.2, clean)), flare)
+    return lit * (depth() * (uniform(0, 0.45, clean) * smooth_noise(clean, 3) - 0.95)).exp()
+
+
 class Simulator(nn.Module):
     def __init__(self, size: int, patterns: int, jitter: float) -> None:
         """`jitter` is the spread of the random gains that stand in for other eyes and cameras."""
@@ -113,7 +143,7 @@ class Simulator(nn.Module):
         clean = add_lesions(clean.contiguous() * gains)
 
         def strength() -> Tensor:
-            return uniform(-0.8, 1.2, clean).relu().where(mixed, 1)
+            return uniform(-1.2, 1.2, clean).relu().where(mixed, 1)
 
         colour, halo, patch, spots, blur = (
             bank[torch.randint(len(bank), (len(clean),))] for bank in map(self.get_buffer, Faults._fields)
@@ -126,6 +156,5 @@ class Simulator(nn.Module):
             spots=spots.roll(torch.randint(clean.shape[-1], (2,)).tolist(), (2, 3)) * strength(),
             blur=1 + (blur - 1) * strength(),
         )
-        shade = (mixed * strength() * (0.45 * smooth_noise(clean, 3) - 0.55)).exp()
-        low = degrade(clean * shade, mask, faults)
+        low = degrade(badly_lit(clean, mask, mixed), mask, faults)
         return clean.where(untouched, low).mul_(255).round_().div_(255), clean

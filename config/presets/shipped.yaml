@@ -1,0 +1,16 @@
+# Scores `fundusbench enhance` and its shipped weights at 256 px, on the `laptop` preset's test patients.
+size: 256
+split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false}
+methods: [shipped, identity, clean]
+seeds: [0]
+metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, audit, robustness]
+external:
+  shipped:
+    label: "Relight, shipped weights"
+    supervision: paired
+    enhance: fundusbench enhance {input} {output}
+
+segmenter: &small {network: unet, width: 12, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}
+judge: *small
+tasks:
+  segmentation: {<<: *small, batch_size: 4, samples: 4800}

@@ -1,0 +1,129 @@
+"""Enhancing a whole photograph at its own size, with any method that the benchmark has trained.
+
+The method sees the cropped eye at the size that it trained on. What it changed there is smooth next to
+a camera's pixels, so the change is enlarged and applied to the original. The photograph is never resampled.
+"""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from threading import Lock
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fundusbench.data.field import Field, crop, find_field
+from fundusbench.data.images import Image, read_image, shrink
+from fundusbench.errors import BenchError
+from fundusbench.method import Enhancer, Trainable, build, place
+from fundusbench.paths import PACKAGE
+from fundusbench.planning import plugins
+from fundusbench.tensors import to_tensor
+from fundusbench.training import inference
+from fundusbench.training.checkpoint import read_state
+
+__all__ = ["Restorer", "read_image"]
+
+SHIPPED = PACKAGE / "weights/relight/weights.safetensors"
+STRIP = 32  # rows at a time, so that the work stays in the processor's cache
+CPU = torch.device("cpu")
+
+
+class Restorer:
+    """Call it with an H×W×3 array of 8-bit RGB, to get another. Threads may share one."""
+
+    def __init__(self, weights: Path | str = SHIPPED) -> None:
+        self.method, self.size = load_method(Path(weights))
+        before, white = torch.get_rng_state(), torch.ones(1, 3, self.size, self.size)
+        inference.enhance(self.method, white, white[:, :1])
+        # A method that draws noise takes turns with the one generator, so that its results repeat.
+        self.turn = None if before.equal(torch.get_rng_state()) else Lock()
+
+    @torch.no_grad()
+    def __call__(self, image: Image) -> Image:
+        image = np.ascontiguousarray(image)
+        if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8:
+            raise BenchError(f"need an H×W×3 array of uint8, not {list(image.shape)} of {image.dtype}")
+        field = find_field(image)
+        result = apply(image, field, *self.change(image, field))
+        if (image[::8, ::8] == image[::8, ::8, :1]).all():  # a red-free photograph has no colour to restore
+            result[...] = result[..., 1:2]
+        return result
+
+    def change(self, image: Image, field: Field) -> tuple[Tensor, Tensor]:
+        """The colour matrices and offsets over the crop that turn the method's input into its output."""
+        low, mask = (to_tensor(array[None], CPU) for array in small_view(image, field, self.size))
+        with self.turn or nullcontext(), torch.random.fork_rng([], enabled=bool(self.turn)):
+            if self.turn:
+                torch.default_generator.manual_seed(0)
+            output, gains = inference.enhance(self.method, low, mask), self.method.gains(low)
+        scaled = F.interpolate(gains, self.size, mode="bicubic", antialias=True).unflatten(1, (3, 3))
+        offsets = output - (scaled * low[:, None]).sum(2)
+        return gains[0], continued(offsets, mask == 1)[0]
+
+
+def load_method(weights: Path) -> tuple[Enhancer, int]:
+    """A trained method, and the side of its images."""
+    if not weights.is_file():
+        raise BenchError(f"there is no file {weights}: give a run's model/weights.safetensors")
+    state = read_state(weights)
+    if not state.keys() >= {"method", "settings", "size", "weights"}:
+        raise BenchError(f"{weights} holds no finished method: give a run's model/weights.safetensors")
+    if (name := state["method"]) not in plugins.found("methods"):
+        raise BenchError(f"{weights} needs methods/{name}.py: run this in the folder where it was trained")
+    with torch.random.fork_rng([]):
+        method = place(build(name, plugins.read_method(name).settings(state["settings"]), state["size"]), CPU)
+    needed = method.weights() if isinstance(method, Trainable) else {}
+    if {key: needed[key].shape for key in needed} != {
+        key: each.shape for key, each in state["weights"].items()
+    }:
+        raise BenchError(f"{weights} does not fit methods/{name}.py, which has changed since it was trained")
+    method.load_state_dict(state["weights"], strict=False)
+    return method, state["size"]
+
+
+def small_view(image: Image, field: Field, size: int) -> tuple[Image, Image]:
+    """The crop and its mask, as the benchmark makes them."""
+    mask = field.mask()
+    return shrink(crop(image, field) & mask[..., None], size), shrink(mask, size)
+
+
+def continued(maps: Tensor, known: Tensor) -> Tensor:
+    """Carry `maps` a few pixels past the field's rim, where they are mixed with the black surround."""
+    both = torch.cat([maps * known, known], 1).contiguous(memory_format=torch.channels_last)
+    sums, counts = F.avg_pool2d(both, 7, 1, 3).split([3, 1], 1)
+    return maps.where(known, sums / counts.clamp_min(1e-6))
+
+
+def enlarging(cells: int, side: int, start: int, end: int) -> Tensor:
+    """Rows `start` to `end` of the matrix that resamples `cells` values to `side`."""
+    return F.interpolate(torch.eye(cells)[None, None], (side, cells), mode="bicubic", antialias=True)[
+        0, 0, start:end
+    ]
+
+
+def apply(image: Image, field: Field, gains: Tensor, offsets: Tensor) -> Image:
+    """Within the field, each pixel becomes its own matrix times its colour, plus its own offset."""
+    (left, top, right, bottom), (x, y, side) = field.box, field.square
+    left, top, right, bottom = max(left, x), max(top, y), min(right, x + side), min(bottom, y + side)
+    result = image.copy()
+    pixels = result[top:bottom, left:right]
+    inside = field.frame_mask()[top:bottom, left:right]
+
+    def strips(maps: Tensor) -> Iterator[Tensor]:
+        wide = maps @ enlarging(maps.shape[2], side, left - x, right - x).T
+        for down in enlarging(maps.shape[1], side, top - y, bottom - y).split(STRIP):
+            first, last = down.any(0).nonzero()[[0, -1], 0]
+            yield down[:, first : last + 1] @ wide[:, first : last + 1]
+
+    starts = range(0, len(pixels), STRIP)
+    for start, matrices, levels in zip(starts, strips(gains), strips(255 * offsets + 0.5), strict=True):
+        rows = slice(start, start + STRIP)
+        for column, colour in enumerate(cv2.split(pixels[rows])):
+            levels.addcmul_(matrices[column::3], torch.from_numpy(colour).float())
+        changed = cv2.merge(list(levels.clamp_(0, 255).numpy().astype(np.uint8)))
+        cv2.copyTo(changed, inside[rows], pixels[rows])
+    return result
