@@ -33,7 +33,7 @@ class Muon(Adam):
         super().__init__(parameters, rate, (0.9, 0.99))
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for weight in group["params"]:
             if weight.grad is None or weight.ndim < 2 or len(weight) < FEWEST_ROWS:
