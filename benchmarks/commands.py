@@ -1,4 +1,4 @@
-"""Everything that users call, start-up included, at a usual size and at ten times that."""
+"""Everything that users call, on two cores and with start-up, at a usual size and at ten times that."""
 
 import os
 import shutil
@@ -125,6 +125,7 @@ def eyeq_stand_ins(folder: Path, patients: int) -> None:
 
 
 def run(drive: Path, camera: list[Path]) -> None:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         eyeq_stand_ins(folder / "eyeq", 8409)

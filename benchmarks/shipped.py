@@ -36,15 +36,17 @@ def main() -> None:
         clean, low = (shrink(image, SIZE) for image in (original, render(original, mask, draw(0, path.stem))))
         gains.append(psnr(restore(low), clean) - psnr(low, clean))
         returned.append(psnr(restore(clean), clean))
-    detail = [
-        detail_correlation(x, restore(x)) for x in map(read_image, sorted(arguments.camera.glob("*.jp*g")))
-    ]
+    chase, camera = (
+        [detail_correlation(image, restore(image)) for image in map(read_image, folder.glob("*.jp*g"))]
+        for folder in (arguments.chase, arguments.camera)
+    )
 
     heading("Measure", "Photographs", "Mean", "Median", "Worst")
     for name, values, digits in (
         ("PSNR gained on degraded CHASE_DB1, dB", gains, 1),
         ("PSNR of clean CHASE_DB1 against its result, dB", returned, 1),
-        ("High-pass correlation with the input, at camera size", detail, 3),
+        ("High-pass correlation with the input, CHASE_DB1 at 999 px", chase, 3),
+        ("The same on the camera's JPEGs", camera, 3),
     ):
         row(name, len(values), *(f"{summary(values):.{digits}f}" for summary in (np.mean, np.median, np.min)))
 

@@ -152,7 +152,7 @@ class Method(Trainable):
         return self.restore(low).clamp(0, 1)
 
     def optimizers(self) -> dict[str, Optimizer]:
-        return {"relight": Muon(self.parameters(), self.settings.learning_rate)}
+        return {"relight": Muon(self.parameters(), self.settings.learning_rate, self.settings.precision)}
 
     def schedule(self, fraction: float) -> float:
         return min(0.05 + 30 * fraction, 1, 1.4 * (1 - fraction))

@@ -12,7 +12,7 @@ from fundusbench.data.catalogue import Entry, Photographs, Vessels, find_images
 from fundusbench.data.degradation import Draws, render
 from fundusbench.data.images import shrink, write_png
 from fundusbench.data.manifest import Manifest
-from fundusbench.data.split import Split, divide
+from fundusbench.data.split import SHIPPED_PATIENTS, Split, divide
 from fundusbench.data.store import Part
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
@@ -167,3 +167,12 @@ def test_an_unreadable_photograph_is_listed_and_left_out(tmp_path, capsys):
     row = manifest.part("test")[1]
     stored = Draws(**json.loads((test.folder / "draws.json").read_text())[row["image"]])
     assert (shrink(render(*manifest.read(row)[:2], stored), 64) == test["low"][1]).all()
+
+
+def test_the_shipped_weights_are_never_tested_on_their_own_patients():
+    seen = set(SHIPPED_PATIENTS.read_text().split())
+    entries = [Entry(f"{number}_{eye}", "", str(number)) for number in range(3000) for eye in "lr"]
+    for unseen in (False, True):
+        split = Split(inputs=9, targets=9, validation=9, test=501, exact=False, unseen_by_shipped=unseen)
+        tested = [entry.patient for entry in divide(entries, split) if entry.part == "test"]
+        assert len(tested) == 502 and seen.isdisjoint(tested) == unseen

@@ -122,15 +122,28 @@ def test_a_grey_photograph_stays_grey(restore):
     assert np.ptp(restore(LOW[..., [1, 1, 1]]), axis=2).max() == 0
 
 
+def test_a_strip_is_refused_before_it_is_padded_to_a_square(restore):
+    with pytest.raises(BenchError, match="narrow strip"):
+        restore(cv2.resize(LOW, (16_000, 400)))
+
+
 def test_the_command_keeps_names_skips_finished_files_and_names_failures(folder, restore):
     (folder / "in/cut.png").write_bytes((folder / "in/a.png").read_bytes()[:5000])
     write_png(folder / "in/blank.png", 0 * LOW)
     write_png(folder / "in/empty eye.png", np.uint8(MASK[..., None] * [0.8, 0.5, 0.3]))
+    (folder / "in/c.webp").touch()
     before = files(folder / "in")
     output = fundusbench(folder, "enhance", "in", "out", "--page", "review.html", status=1)
-    assert "cut.png" in output and "blank.png: no retina" in output and "Enhanced 5" in output
+    assert (
+        "c.webp" in output
+        and "cut.png" in output
+        and "blank.png: no retina" in output
+        and "Enhanced 5" in output
+    )
     made = files(folder / "out")
-    assert made.keys() == before.keys() - {"cut.png", "blank.png", "._a.jpg"} | {".fundusbench-enhanced"}
+    assert made.keys() == before.keys() - {"cut.png", "blank.png", "c.webp", "._a.jpg"} | {
+        ".fundusbench-enhanced"
+    }
     for name in ("a.png", "sub folder/глаз.tiff", "<b>&.bmp"):
         assert psnr(read_image(folder / "out" / name), restore(FRAMED)) > 60
     assert PIL.Image.open(folder / "out/a.JPG").format == "JPEG"
@@ -150,6 +163,8 @@ def test_a_changed_input_or_other_weights_are_enhanced_again(folder, capsys):
     assert read_image(out / "a.png").shape == CLEAN.shape
     enhance(source, out, weights_of("otre", folder / "otre"), None)
     assert re.findall(r"Enhanced (\d)", capsys.readouterr().out) == ["4", "1", "4"]
+    enhance(source, source / "second", None, None)
+    assert files(source / "second").keys() == files(out).keys()
 
 
 def test_neither_inputs_nor_other_files_are_overwritten(folder):

@@ -1,6 +1,6 @@
-# Scores `fundusbench enhance` and its shipped weights at 256 px, on the `laptop` preset's test patients.
+# Scores `fundusbench enhance` and its shipped weights at 256 px, on patients whom they have never seen.
 size: 256
-split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false}
+split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false, unseen_by_shipped: true}
 methods: [shipped, identity, clean]
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, audit, robustness]

@@ -1,4 +1,4 @@
-"""Mixed precision. Weights, optimisers, validation and scores stay in float32 whatever is chosen here."""
+"""Mixed precision. Weights, momenta, validation and scores stay in float32 whatever is chosen here."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -49,8 +49,8 @@ class Restorer:
             raise BenchError(f"need an H×W×3 array of uint8, not {list(image.shape)} of {image.dtype}")
         field = find_field(image)
         result = apply(image, field, *self.change(image, field))
-        if (image[::8, ::8] == image[::8, ::8, :1]).all():  # a red-free photograph has no colour to restore
-            result[...] = result[..., 1:2]
+        if not np.ptp(image[::16, ::16], axis=2).any():  # a red-free photograph has no colour to restore
+            np.copyto(result, result[..., 1:2].copy(), where=field.frame_mask()[..., None] > 0)
         return result
 
     def change(self, image: Image, field: Field) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import torch
@@ -124,6 +125,8 @@ def main() -> None:
     halved = {name: tensor.half() for name, tensor in weights.items()}
     about = {"method": "relight", "settings": settings, "size": SIZE, "seed": 0}
     write_state(work / "relight/weights.safetensors", about | {"weights": halved})
+    seen = {int(file.stem.split("_")[0]) for file in sharp + further + held_out}
+    (work / "relight/patients.txt").write_text(fill(" ".join(map(str, sorted(seen))), 110) + "\n")
 
     (work / "vessels").mkdir(exist_ok=True)
     inputs = {"manifest": arguments.run / "data/drive/manifest"}

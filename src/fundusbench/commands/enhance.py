@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Collection
 from pathlib import Path
 from threading import Lock
 
@@ -25,10 +26,10 @@ class Ledger:
     Each line holds the format, a result's checksum, and a fingerprint of its input and weights.
     """
 
-    FORMAT = "1"
+    NAME, FORMAT = ".fundusbench-enhanced", "1"
 
     def __init__(self, folder: Path) -> None:
-        self.path, self.lock = folder / ".fundusbench-enhanced", Lock()
+        self.path, self.lock = folder / self.NAME, Lock()
         lines = self.path.read_text(errors="replace").splitlines() if self.path.exists() else []
         self.entries = {tuple(words[1:]) for line in lines if len(words := line.split()) == 3}
         self.results = {result for result, _ in self.entries}
@@ -44,7 +45,6 @@ def enhance(source: Path, destination: Path, weights: Path | None, page: Path | 
         raise BenchError(f"--page is {page}: give a file such as review.html")
     folder, targets = plan(source, destination)
     ledger, torch_threads = Ledger(folder), torch.get_num_threads()
-    targets = without_results(targets, source, folder, ledger)
     inputs = {path.resolve() for path in targets}
     torch.set_num_threads(1 if len(targets) > 1 else torch_threads)  # several photographs fill the cores
     restore, model = Restorer(weights or SHIPPED), checksum(weights or SHIPPED)
@@ -93,20 +93,18 @@ def plan(source: Path, destination: Path) -> tuple[Path, dict[Path, Path]]:
     root = source.parent if source.is_file() else source
     if destination.resolve() == root.resolve():
         raise BenchError(f"the results would overwrite the inputs: choose another folder than {destination}")
-    return destination, {path: destination / path.relative_to(root) for path in photographs(source).values()}
+    files = without_results(photographs(source).values(), source)
+    return destination, {path: destination / path.relative_to(root) for path in files}
 
 
-def without_results(
-    targets: dict[Path, Path], source: Path, folder: Path, ledger: Ledger
-) -> dict[Path, Path]:
-    """Where OUT lies within IN, earlier results are no inputs."""
-    if source.resolve().is_relative_to(real := folder.resolve()):
-        return targets
-    return {
-        path: target
-        for path, target in targets.items()
-        if not (path.resolve().is_relative_to(real) and path.is_file() and checksum(path) in ledger.results)
-    }
+def without_results(files: Collection[Path], source: Path) -> list[Path]:
+    """Results that an earlier call left in a sub-folder are no inputs."""
+    ledgers = {path.parent: Ledger(path.parent) for path in source.glob(f"*/**/{Ledger.NAME}")}
+    return [
+        path
+        for path in files
+        if not any(checksum(path) in ledgers[folder].results for folder in path.parents if folder in ledgers)
+    ]
 
 
 def encoded(image: Image, target: Path) -> bytes:

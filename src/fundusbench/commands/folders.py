@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from fundusbench.data.catalogue import find_images, stem
+from fundusbench.data.catalogue import find_images, stem, walk
 from fundusbench.data.store import streamed
 from fundusbench.errors import BenchError
 from fundusbench.explain import explain
@@ -28,6 +28,11 @@ def photographs(source: Path) -> dict[str, Path]:
     if source.is_file():
         return {stem(source.name): source}
     if found := {image: source / file for image, file in find_images(source).items()}:
+        if others := [file for file in walk(source, ("",)) if stem(file) == file]:
+            print(
+                f"Ignoring {len(others):,} in {source} without an image's extension: {', '.join(others[:5])}",
+                file=sys.stderr,
+            )
         return found
     raise BenchError(f"{source} holds no JPEG, PNG, TIFF, BMP or PPM files")
 

@@ -15,7 +15,7 @@ from fundusbench.errors import BenchError
 from fundusbench.settings import Strict
 
 EXTENSIONS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".gif")
-LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
 QUALITIES = {
     "0": "good",
     "1": "usable",
@@ -44,7 +44,7 @@ class Entry:
         return [file for file in (self.file, self.label, self.mask) if file]
 
 
-def walk(folder: Path) -> list[str]:
+def walk(folder: Path, extensions: tuple[str, ...] = EXTENSIONS) -> list[str]:
     """The image files under `folder`, as sorted relative paths. Links are followed; litter is not."""
     if not folder.is_dir():
         raise BenchError(f"there is no folder {folder}")
@@ -59,7 +59,7 @@ def walk(folder: Path) -> list[str]:
         found += [
             prefix + name
             for name in names
-            if name.lower().endswith(EXTENSIONS) and not name.startswith(LITTER)
+            if name.lower().endswith(extensions) and not name.startswith(LITTER)
         ]
     return sorted(found)
 

@@ -144,6 +144,8 @@ def _fit_field(lit: NDArray[np.bool_], shape: tuple[int, ...]) -> Field:
     box = np.clip(np.rint([start * scale, end * scale]), 0, frame).astype(int)
     if (box[1] <= box[0]).any():
         raise BenchError("no retina found: the picture is too small")
+    if np.ptp(box, axis=0).max() > 8 * np.ptp(box, axis=0).min():  # its square would also be enormous
+        raise BenchError("no retina found: the lit part is a narrow strip")
     x, y = (centre * scale).tolist()
     radius_x, radius_y = (radii * scale).tolist()
     left, top, right, bottom = box.ravel().tolist()

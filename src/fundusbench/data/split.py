@@ -1,6 +1,7 @@
 """Dividing photographs by patient, with a similar mix of retinopathy grades in every part."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 
 from pydantic import PositiveInt
@@ -8,9 +9,11 @@ from pydantic import PositiveInt
 from fundusbench.data.catalogue import Entry
 from fundusbench.errors import BenchError
 from fundusbench.files import fingerprint
+from fundusbench.paths import PACKAGE
 from fundusbench.settings import Strict
 
 FEWEST_TRAINING = 2  # in each pool
+SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
 
 
 class Split(Strict):
@@ -24,6 +27,7 @@ class Split(Strict):
     # False: `inputs` and `targets` shrink to what there is, and further photographs are not used.
     exact: bool = True
     seed: int = 0
+    unseen_by_shipped: bool = False  # test no patient whom the shipped weights were trained or selected on
 
     @property
     def total(self) -> int:
@@ -53,17 +57,18 @@ def divide(entries: list[Entry], split: Split) -> list[Entry]:
     """The photographs that are used, each with its part."""
     waiting = patients_in_order(entries, split.seed)
 
-    def take(part: str, count: int) -> list[Entry]:
+    def take(part: str, count: int, barred: Container[str] = ()) -> list[Entry]:
         """Whole patients: exactly `count` photographs where they can make that up, or else a few more."""
         taken: list[Entry] = []
         passed = []
         for patient in waiting:
-            if len(taken) + len(patient) <= count:
+            if len(taken) + len(patient) <= count and patient[0].patient not in barred:
                 taken += patient
             else:
                 passed.append(patient)
-        if len(taken) < count and passed:
-            taken += passed.pop(0)
+        if len(taken) < count and (spare := [each for each in passed if each[0].patient not in barred]):
+            taken += spare[0]
+            passed.remove(spare[0])
         if not taken:
             raise BenchError(f"no patient is left for the part `{part}`: add patients, or lower `split`")
         waiting[:] = passed
@@ -72,7 +77,9 @@ def divide(entries: list[Entry], split: Split) -> list[Entry]:
     def left() -> int:
         return sum(map(len, waiting))
 
-    test = take("test", split.test)
+    test = take(
+        "test", split.test, set(SHIPPED_PATIENTS.read_text().split()) if split.unseen_by_shipped else ()
+    )
     if split.exact:
         training = take("inputs", split.inputs) + take("targets", split.targets)
         return training + take("validation", left()) + test
