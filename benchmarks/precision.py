@@ -14,7 +14,7 @@ from benchmarks.timing import heading, row
 from fundusbench.planning.config import load_config
 from fundusbench.training.checkpoint import read_state
 
-SEEDS, SIZE, SHARE = [0, 1, 2], 64, 0.17  # of each method's samples in the `laptop` preset
+SEEDS, SIZE, SHARE = [0, 1, 2], 64, 0.12  # of each method's samples in the `laptop` preset
 
 
 def validation_scores(folder: Path, config: dict, precision: str) -> dict[str, list[float]]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 Work = Callable[[], object]
-LEAST_ROUNDS, LEAST_SECONDS = 2, 3
+LEAST_SECONDS = 3
 
 
 class Timing(NamedTuple):
@@ -36,7 +36,7 @@ def _measure(set_up: Callable[[], Work]) -> Timing:
     torch.set_flush_denormal(True)
     work = set_up()
     rounds: list[float] = []
-    while len(rounds) <= LEAST_ROUNDS or sum(rounds[1:]) < LEAST_SECONDS:
+    while sum(rounds[1:]) < LEAST_SECONDS:
         started = time.perf_counter()
         work()
         if torch.cuda.is_initialized():

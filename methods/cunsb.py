@@ -275,7 +275,6 @@ class Method(Trainable):
     def chain(self, x: Tensor, step: int) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The state at `step`, G's output there (alone with a gradient), and the tapped features of `x`."""
         for i in range(step + 1):
-            torch.clear_autocast_cache()  # older PyTorch would reuse weights that it cast without a gradient
             with torch.set_grad_enabled(i == step):
                 features = self.generator.encode(x)
                 output = self.generator.decode(features, i)

@@ -23,4 +23,4 @@ settings:
   cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
   cunsb: {width: 4, blocks: 1, init_gain: 1, lambda_ssim: 8, samples: 900, batch_size: 2, learning_rate: 4.0e-3}
   cofenet: {width: 8, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 4400, batch_size: 2, learning_rate: 5.0e-4}
-  relight: {lighting_widths: [16, 32, 48, 64], detail_widths: [16, 32], jitter: 0.12, samples: 20000, batch_size: 8}
+  relight: {lighting_widths: [16, 32, 48, 64], detail_widths: [16, 32], jitter: 0.12, samples: 24000, batch_size: 8}

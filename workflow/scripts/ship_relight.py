@@ -35,7 +35,7 @@ from fundusbench.training.loop import Training
 
 SIZE, THUMBNAIL = 256, 64
 LIGHTING = {"samples": 280_000, "batch_size": 32, "patterns": 4096, "jitter": 0.03, "detail_widths": []}
-DETAIL = {"samples": 32_000, "batch_size": 4, "patterns": 1024, "jitter": 0.1}
+DETAIL = {"samples": 20_000, "batch_size": 4, "patterns": 1024, "jitter": 0.1}
 VESSELS = SegmenterSettings(
     width=8, depth=2, crop=48, batch_size=8, samples=12_000, learning_rate=4e-3, decay=True
 )
