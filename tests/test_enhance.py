@@ -61,7 +61,9 @@ def weights_of(name, path, **changes):
 
 def test_the_shipped_weights_mend_a_degraded_retina_and_leave_a_clean_one(restore):
     assert sum(path.stat().st_size for path in SHIPPED.parents[1].rglob("*.safetensors")) < 5e6
-    assert psnr(restore(LOW), CLEAN) > psnr(LOW, CLEAN) + 5
+    lows = [render(CLEAN, MASK, draw(seed, "retina")) for seed in range(8)]
+    gains = [psnr(restore(low), CLEAN) - psnr(low, CLEAN) for low in lows]
+    assert np.mean(gains) > 5 and min(gains) > 0
     assert psnr(restore(CLEAN), CLEAN) > 35
 
 
