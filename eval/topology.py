@@ -4,13 +4,15 @@ Shrinking a label breaks its vessels apart, so outputs are enlarged to the photo
 the segmenter is trained there. Vessels are 8-connected, and the background 4-connected.
 """
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import torch
 from pydantic import PositiveInt
 from skimage.morphology import skeletonize
 
-from fundusbench.data.images import Image
+from fundusbench.data.images import Image, read_mask
 from fundusbench.data.manifest import Manifest, read_labelled
 from fundusbench.fidelity import Mask
 from fundusbench.settings import SegmenterSettings
@@ -60,9 +62,10 @@ def evaluate(trial: Trial, settings: Settings) -> Scores:
     examples = [(image, label) for image, label, _ in at_native_size("train")]
     segmenter = train_segmenter(job.name, examples, settings, trial.seed, device, trial.state).learner.eval()
     rows = []
-    for row, (image, label, mask) in zip(trial.part("test").rows, at_native_size("test"), strict=True):
+    tested = zip(trial.part("test").rows, manifest.part("test"), at_native_size("test"), strict=True)
+    for row, files, (image, label, mask) in tested:
         found, truth = (predict(segmenter, [image], device)[0] > 0.5) & (mask > 0), label > 0
-        components, loops = np.abs(np.subtract(betti(found), betti(truth)))
+        components, loops = np.abs(np.subtract(betti(found), label_betti(manifest.source / files["label"])))
         rows.append(row | {"cldice": cldice(found, truth), "betti0_error": components, "betti1_error": loops})
     return rows
 
@@ -73,6 +76,11 @@ def betti(vessels: Mask) -> tuple[int, int]:
     components, _ = cv2.connectedComponents(framed, connectivity=8)
     regions, _ = cv2.connectedComponents(1 - framed, connectivity=4)
     return components - 1, regions - 2  # OpenCV counts the zeros too, and the outside is no loop
+
+
+def label_betti(path: Path) -> tuple[int, int]:
+    """Of the label as distributed, since cropping to the field of view can cut pieces off."""
+    return betti(read_mask(path) > 0)
 
 
 def cldice(found: Mask, truth: Mask) -> float:

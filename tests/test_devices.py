@@ -54,4 +54,4 @@ def test_jobs_that_ask_at_once_get_a_gpu_each(four_gpus, tmp_path):
 def test_a_job_that_asked_for_a_gpu_and_has_none_fails_at_once(tmp_path):
     configure(tmp_path, methods=["ott"], device="cuda")
     assert "asked for a GPU" in fundusbench(tmp_path, "run", "models", status=None, CUDA_VISIBLE_DEVICES="")
-    assert not (tmp_path / "results/demo/checkpoints").exists()
+    assert not any(tmp_path.rglob("*.safetensors"))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 from fundusbench.eval.segmentation import pooled_scores
-from fundusbench.eval.topology import betti, cldice
+from fundusbench.eval.topology import betti, cldice, label_betti
 from helpers import run_job
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +13,6 @@ from sklearn import metrics as sklearn
 
 from fundusbench import pretrained
 from fundusbench.data.catalogue import Vessels
-from fundusbench.data.manifest import read_labelled
 from fundusbench.data.store import held_out, write_outputs
 from fundusbench.eval import lpips
 from fundusbench.fidelity import psnr, ssim
@@ -99,10 +98,8 @@ def test_cldice_ignores_thickness_and_counts_length():
 
 def test_drives_test_labels_have_three_components_on_average(real_data):
     drive = Vessels(**read_yaml(ROOT / "data/drive.yaml") | {"folder": str(real_data / "DRIVE")})
-    labels = [
-        read_labelled(real_data / "DRIVE", vars(each))[1] for each in drive.entries() if each.part == "test"
-    ]
-    assert np.mean([betti(label > 0)[0] for label in labels]) == pytest.approx(3.0, abs=0.05)
+    labels = [real_data / "DRIVE" / each.label for each in drive.entries() if each.part == "test"]
+    assert np.mean([label_betti(path)[0] for path in labels]) == 3.0
 
 
 def blurs(image):

@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -36,7 +37,8 @@ def vgg19():
         (vgg19, 20_024_384, 51.0),
     ],
 )
-def test_networks_at_paper_width_have_the_reference_size(network, parameters, gigaflops):
+def test_networks_at_paper_width_have_the_reference_size(network, parameters, gigaflops, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # the meta device has none
     with torch.device("meta"):
         network = network()
         assert sum(parameter.numel() for parameter in network.parameters()) == parameters

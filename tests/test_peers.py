@@ -80,7 +80,8 @@ def test_bfloat16_gives_nearly_the_losses_of_float32_and_keeps_float32_weights(n
             training.advance()
         training.read_losses()
         losses.append({term: np.mean(values) for term, values in training.record.pending.items()})
-        assert all(each.grad is not None for each in training.learner.parameters() if each.ndim == 4)
+        stepped = {weight for optimizer in training.optimizers.values() for weight in optimizer.state}
+        assert all(each in stepped for each in training.learner.parameters() if each.ndim == 4)
         assert {each.dtype for each in training.learner.parameters()} == {torch.float32}
     assert losses[1] != losses[0] == pytest.approx(losses[1], rel=0.05, abs=0.02)
 

@@ -18,11 +18,17 @@ def blur(layer: np.ndarray, kernel: Pair, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(layer.astype(np.float32), [k + 1 - k % 2 for k in kernel], sigma)
 
 
+def enhanced(kind: type, image: np.ndarray, factor: float) -> np.ndarray:
+    """The authors' outputs come from a Pillow whose blend truncates. That of Pillow 13.1 rounds."""
+    base = np.asarray(kind(Image.fromarray(image)).degenerate, np.float32)
+    return (base + factor * (image - base)).clip(0, 255).astype(np.uint8)
+
+
 def render(image: np.ndarray, mask: np.ndarray, draws: Draws) -> np.ndarray:
     if colour := draws.colour:
-        picture = ImageEnhance.Brightness(Image.fromarray(image)).enhance(colour.brightness)
-        picture = ImageEnhance.Contrast(picture).enhance(colour.contrast)
-        image = np.asarray(ImageEnhance.Color(picture).enhance(colour.saturation))
+        image = enhanced(ImageEnhance.Brightness, image, colour.brightness)
+        image = enhanced(ImageEnhance.Contrast, image, colour.contrast)
+        image = enhanced(ImageEnhance.Color, image, colour.saturation)
     frame = image.astype(np.float32) / 255
 
     if halo := draws.halo:
