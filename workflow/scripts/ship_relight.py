@@ -36,6 +36,7 @@ from fundusbench.training.loop import Training
 SIZE, THUMBNAIL = 256, 64
 LIGHTING = {"samples": 280_000, "batch_size": 32, "patterns": 4096, "jitter": 0.03, "detail_widths": []}
 DETAIL = {"samples": 20_000, "batch_size": 4, "patterns": 1024, "jitter": 0.1}
+RESTRAINT = 0.7  # of the detail branch: on validation images, more invents vessels and less dims lesions
 VESSELS = SegmenterSettings(
     width=8, depth=2, crop=48, batch_size=8, samples=12_000, learning_rate=4e-3, decay=True
 )
@@ -123,6 +124,9 @@ def main() -> None:
     )
     settings = build("relight", DETAIL, SIZE).settings.model_dump()
     halved = {name: tensor.half() for name, tensor in weights.items()}
+    for kind in ("weight", "bias"):
+        halved[f"detail.head.{kind}"] *= RESTRAINT
+        halved[f"detail.overall.{kind}"][1:] *= RESTRAINT  # the first row is the gate
     about = {"method": "relight", "settings": settings, "size": SIZE, "seed": 0}
     write_state(work / "relight/weights.safetensors", about | {"weights": halved})
     seen = {int(file.stem.split("_")[0]) for file in sharp + further + held_out}
