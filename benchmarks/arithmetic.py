@@ -63,8 +63,8 @@ def main() -> None:
         if name not in plugins.found("methods") or not (plugin := plugins.read_method(name)).meta.trained:
             continue
         settings = plugin.settings({})
-        phases = [(f"`{name}`", 0.0, 1.0, {})]
-        if branch := plugin.meta.branch:
+        phases: list[tuple[str, float, float, dict]] = [(f"`{name}`", 0.0, 1.0, {})]
+        if (branch := plugin.meta.branch) and config.ablation:
             at, setting = settings[branch.at], config.ablation.setting
             phases = [(f"`{name}`, first phase", 0.0, at, {})]
             phases += [(f"`{name}`, {setting} {x:g}", at, 1.0, {setting: x}) for x in config.ablation.values]
