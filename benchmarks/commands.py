@@ -82,7 +82,7 @@ def folders(folder: Path, camera: list[Path]) -> None:
     )
 
 
-def workflow(folder: Path, drive: Path, times: int) -> tuple[Timing, dict[str, float]]:
+def workflow(folder: Path, drive: Path, times: int) -> tuple[Timing, Timing, dict[str, float]]:
     """A `laptop` run of one method, hardly trained, on copies of DRIVE's photographs."""
     copies(sorted(drive.glob("*/images/*.tif")), times * PHOTOGRAPHS, folder / "copies")
     for part in ("training", "test"):
@@ -107,10 +107,12 @@ def workflow(folder: Path, drive: Path, times: int) -> tuple[Timing, dict[str, f
     ):
         (path := folder / f"{name}.yaml").parent.mkdir(exist_ok=True)
         path.write_text(yaml.safe_dump(content))
-    whole = timed(folder, "run")
-    return whole, {
-        stage: provenance(folder / "results/laptop" / job)["seconds"] for stage, job in STAGES.items()
-    }
+    preparing, rest = timed(folder, "run", "results/laptop/data/copies/128px"), timed(folder, "run")
+    return (
+        preparing,
+        rest,
+        {stage: provenance(folder / "results/laptop" / job)["seconds"] for stage, job in STAGES.items()},
+    )
 
 
 def eyeq_stand_ins(folder: Path, patients: int) -> None:
@@ -137,7 +139,7 @@ def run(drive: Path, camera: list[Path]) -> None:
         shutil.rmtree(folder / "eyeq")
         folders(folder, camera)
 
-        wholes, stages = zip(
+        preparing, rest, stages = zip(
             *(workflow(folder / f"run{times}", drive, times) for times in (1, 10)), strict=True
         )
         heading(
@@ -146,4 +148,5 @@ def run(drive: Path, camera: list[Path]) -> None:
         )
         for stage in STAGES:
             row(stage, *(f"{each[stage]} s" for each in stages))
-        row("The whole run, and its largest job", *wholes)
+        row("`run` up to the stored photographs, and its largest process", *preparing)
+        row("`run` from there on", *rest)

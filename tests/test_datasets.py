@@ -169,6 +169,28 @@ def test_an_unreadable_photograph_is_listed_and_left_out(tmp_path, capsys):
     assert (shrink(render(*manifest.read(row)[:2], stored), 64) == test["low"][1]).all()
 
 
+def test_the_gallerys_poor_photographs_show_no_patient_of_training(tmp_path):
+    eye, rows = shrink(draw_retina(0, 0, "left").image, 128), ["image,quality"]
+    for patient in range(12):
+        for quality in ("good", "usable", "reject")[patient // 10 :]:
+            write_png(tmp_path / f"{patient}_{quality}.png", eye)
+            rows.append(f"{patient}_{quality}.png,{quality}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    description = {
+        "kind": "photographs",
+        "folder": str(tmp_path),
+        "tables": ["labels.csv"],
+        "patient": r"(\d+)_",
+    }
+    description["columns"] = {"image": "image", "quality": "quality"}
+    split = {"validation": 1, "test": 1, "exact": False}
+    manifest = Manifest(run_job("prepare", tmp_path / "manifest", {}, description=description, split=split))
+    unseen = {manifest.part("test")[0]["patient"], "10", "11"}
+    assert {row["image"] for row in manifest.part("real")} == {
+        f"{patient}_{quality}" for patient in unseen for quality in ("usable", "reject")
+    }
+
+
 def test_the_shipped_weights_are_never_tested_on_their_own_patients():
     seen = set(SHIPPED_PATIENTS.read_text().split())
     entries = [Entry(f"{number}_{eye}", "", str(number)) for number in range(3000) for eye in "lr"]

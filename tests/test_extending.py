@@ -97,7 +97,7 @@ def test_a_command_and_a_folder_of_outputs(tmp_path):
 
     # The cluster tests run it in its own environment.
     follow(tmp_path, *headings, methods=["gain", "mine", "identity"], external={"gain": {"conda": None}})
-    fundusbench(tmp_path, "run", PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")  # noqa: PTH120
+    fundusbench(tmp_path, "run", PATH=os.defpath)  # as if the environment were not activated
     scores = table(tmp_path)
     assert scores["ssim"]["mine"] == scores["ssim"]["identity"] != scores["ssim"]["gain"]
     assert scores["external"].to_dict() == {"gain": True, "mine": True, "identity": False}

@@ -177,6 +177,15 @@ def test_a_new_method_or_metric_changes_no_other_model(project):
     assert not any("/tasks/" in name for name in changed(before, after) if "mine" not in name)
 
 
+@pytest.mark.parametrize(("file", "reruns"), [("net.py", True), ("ops/warp.CU", True), ("train.log", False)])
+def test_a_command_reruns_when_its_watched_source_changes(project, file, reruns):
+    (project / "mine/ops").mkdir(parents=True)
+    configure(project, methods=["mine"], external={"mine": {"enhance": "true", "watch": ["mine"]}})
+    before = keys(project)
+    (project / "mine" / file).write_text("changed")
+    assert ("runs/mine/enhanced" in changed(before, keys(project))) == reruns
+
+
 def test_changed_data_is_noticed(project):
     before = keys(stand_ins(project, 100), preset="laptop")
     os.utime(project / "data/DRIVE/training/1st_manual/21_manual1.gif", (0, 0))

@@ -125,6 +125,13 @@ def test_the_best_validation_is_kept(tmp_path):
     assert training.record.best["weights"]["weight"].item() == pytest.approx(3)
 
 
+def test_the_time_left_follows_the_pace_since_resuming(capsys):
+    training = Training("slope", Slope(), lambda _: 1, 1000, 0)
+    training.record = loop.Record(step=400, seconds=5200)
+    training.report(loop.Record(step=300, seconds=5000), stop=1000)
+    assert capsys.readouterr().err == "slope: step 400 of 1,000 (40%), 20:00 left\n"
+
+
 def test_a_loss_that_is_not_finite_stops_the_run_by_name(tmp_path):
     with pytest.raises(BenchError, match="sgd/slope became nan at step 3"):
         Training("slope", Slope(), lambda step: np.nan if step == 2 else 1, 10, 0).run(tmp_path)

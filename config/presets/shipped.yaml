@@ -10,6 +10,7 @@ external:
     label: "Relight, shipped weights"
     supervision: paired
     enhance: fundusbench enhance {input} {output} --weights src/fundusbench/weights/relight/weights.safetensors
+    watch: [src/fundusbench, methods/relight.py]
 
 segmenter: &small {network: unet, width: 12, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}
 judge: *small

@@ -43,6 +43,8 @@ os.environ.update(
     FUNDUSBENCH_PYTHON="python" if session.use_conda else sys.executable,
     FUNDUSBENCH_LAUNCH=str(ROOT / "workflow/launch.py"),
 )
+if not session.use_conda:  # so that a method's own command finds this environment, activated or not
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 ARGUMENTS = '"$FUNDUSBENCH_LAUNCH" {params.order:q} --threads {threads} --gpus {resources.gpu}'
 LAUNCH = 'exec "$FUNDUSBENCH_PYTHON" ' + ARGUMENTS
 LAUNCH_FROM_HOST = 'exec "$FUNDUSBENCH_HOST" ' + ARGUMENTS  # for environments that lack our libraries

@@ -11,7 +11,11 @@ from fundusbench.planning.datasets import stamps
 from fundusbench.planning.jobs import Planned
 from fundusbench.planning.plan import Plan, run_folder
 
-SOURCE_SUFFIXES = {".py", ".sh", ".yaml", ".yml", ".json", ".toml", ".cfg", ".ini"}
+# Not every file, because research code writes its logs and weights beside itself.
+SOURCE_SUFFIXES = {
+    *(".py", ".pyx", ".sh", ".m", ".r", ".jl", ".lua", ".c", ".cc", ".cpp", ".cu", ".h", ".hpp", ".cuh"),
+    *(".yaml", ".yml", ".json", ".toml", ".cfg", ".ini"),
+}
 
 
 def export(plan: Plan) -> Planned:
@@ -54,5 +58,8 @@ def watched_files(name: str, method: External) -> list[Path]:
     for path in map(Path, [*method.watch, *([method.conda] if method.conda else [])]):
         if not path.exists():
             raise BenchError(f"external.{name}: there is no {path}")
-        files |= {path} if path.is_file() else {f for f in path.rglob("*") if f.suffix in SOURCE_SUFFIXES}
+        sources = (
+            file for file in path.rglob("*") if file.suffix.lower() in SOURCE_SUFFIXES and file.is_file()
+        )
+        files |= {path} if path.is_file() else set(sources)
     return sorted(files)
