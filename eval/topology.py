@@ -51,11 +51,7 @@ def evaluate(trial: Trial, settings: Settings) -> Scores:
     def at_native_size(part: str) -> list[tuple[Image, Image, Image]]:
         labelled = (read_labelled(manifest.source, row) for row in manifest.part(part))
         return [
-            (
-                np.asarray(cv2.resize(output, label.shape, interpolation=cv2.INTER_CUBIC), np.uint8),
-                label,
-                mask,
-            )
+            (local_contrast(cv2.resize(output, label.shape, interpolation=cv2.INTER_CUBIC)), label, mask)
             for output, (_, label, mask) in zip(trial.outputs(part), labelled, strict=True)
         ]
 
@@ -68,6 +64,16 @@ def evaluate(trial: Trial, settings: Settings) -> Scores:
         components, loops = np.abs(np.subtract(betti(found), label_betti(manifest.source / files["label"])))
         rows.append(row | {"cldice": cldice(found, truth), "betti0_error": components, "betti1_error": loops})
     return rows
+
+
+def local_contrast(image: np.ndarray) -> Image:
+    """The difference from the local mean, four times as strong, on grey.
+
+    Enlarged vessels are faint beside the lighting. On raw colours, some seeds never learn to find any.
+    """
+    levels = image.astype(np.float32)
+    detail = levels - cv2.GaussianBlur(levels, (0, 0), len(image) / 50)
+    return (128 + 4 * detail).round().clip(0, 255).astype(np.uint8)
 
 
 def betti(vessels: Mask) -> tuple[int, int]:

@@ -11,7 +11,7 @@ segmenter: &small {network: cascade, width: 8, depth: 2, crop: 48, batch_size: 8
 judge: &plain {<<: *small, network: unet, width: 12}
 tasks:
   segmentation: {<<: *plain, batch_size: 4, samples: 2400}
-  topology: {<<: *plain, width: 8, depth: 3, crop: 64, batch_size: 4, samples: 2400, learning_rate: 3.0e-3}
+  topology: {<<: *plain, width: 8, depth: 3, crop: 64, batch_size: 4, samples: 4800, learning_rate: 5.0e-3}
 
 training: {precision: float32, samples: 4800, batch_size: 4, validations: 24}
 settings:
