@@ -1,9 +1,10 @@
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from fundusbench.eval.segmentation import pooled_scores
-from fundusbench.eval.topology import betti, cldice, label_betti
+from fundusbench.eval.topology import betti, cldice, label_betti, local_contrast
 from helpers import run_job
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +19,7 @@ from fundusbench.eval import lpips
 from fundusbench.fidelity import psnr, ssim
 from fundusbench.files import read_rows
 from fundusbench.paths import ROOT
+from fundusbench.planning.config import load_config
 from fundusbench.planning.validation import read_yaml
 
 
@@ -152,3 +154,34 @@ def test_the_audit_notices_when_erased_vessels_come_back(stages, audit):
         zip(map(bytes, parts["probes/erased"]["clean"]), parts["probes/plain"]["clean"], strict=True)
     )
     assert audit(lambda image: whole.get(bytes(image), image), "clean")["erased_returned"] == 1
+
+
+def test_local_contrast_ignores_a_slope_of_light():
+    flat = np.full((200, 200, 3), 30, np.uint8)
+    flat[:, 100] = 20
+    sloped = flat + np.arange(200, dtype=np.uint8)[:, None, None]
+    inner = np.s_[20:-20]
+    np.testing.assert_allclose(local_contrast(sloped)[inner], local_contrast(flat)[inner], atol=1)
+    # A Gaussian of σ = 4 gives its centre a tenth of the weight.
+    assert local_contrast(flat)[100, [50, 100], 0].tolist() == [128, 128 - 4 * 9]
+
+
+def test_the_topology_segmenter_finds_vessels_with_every_seed(stages, tmp_path, monkeypatch):
+    monkeypatch.chdir(stages["drive"].parents[4])  # the manifest names its photographs from there
+    for name, part in held_out({"drive": stages["drive"]}):
+        write_outputs(tmp_path / "enhanced", name, part, part["low"])
+    inputs = {"enhanced": tmp_path / "enhanced", "data": stages["drive"]}
+    inputs["manifest"] = stages["drive"].with_name("manifest")
+    settings = load_config({"preset": "demo"}).tasks["topology"]
+    run_job(
+        "evaluate",
+        tmp_path / "out",
+        inputs,
+        task="topology",
+        dataset="drive",
+        settings=settings,
+        seeds=[0, 1, 2],
+    )
+    found = pd.read_csv(tmp_path / "out/scores.csv").groupby("seed")["cldice"].mean()
+    print(found)
+    assert len(found) == 3 and found.min() > 0.2

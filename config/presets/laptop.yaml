@@ -1,5 +1,5 @@
 # Whatever part of EyeQ is present, and DRIVE, at 128 px. Networks are narrow, and each method's `samples`
-# gives it about the same time on a CPU. docs/departures.md has the reasons for the other changes.
+# gives it about the same time on a CPU, topology term aside. docs/departures.md has the other reasons.
 size: 128
 split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false}
 methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
