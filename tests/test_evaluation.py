@@ -183,5 +183,4 @@ def test_the_topology_segmenter_finds_vessels_with_every_seed(stages, tmp_path, 
         seeds=[0, 1, 2],
     )
     found = pd.read_csv(tmp_path / "out/scores.csv").groupby("seed")["cldice"].mean()
-    print(found)
-    assert len(found) == 3 and found.min() > 0.2
+    assert len(found) == 3 and found.min() > 0.4
