@@ -19,7 +19,7 @@ from fundusbench.publish.tables import Tables
 
 def run(job: Job, layout: dict[str, Any]) -> None:
     tables, pictures = Tables(job.inputs, Layout(**layout)), Pictures(job.inputs)
-    sns.set_theme("paper", "whitegrid", rc={"text.parse_math": False, "pdf.fonttype": 42})
+    sns.set_theme("paper", "whitegrid", rc=plots.THEME)
 
     drawn = {"figure2": figures.figure2(pictures, tables.layout)}
     if "segmenter" in job.inputs:

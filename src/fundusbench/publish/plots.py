@@ -12,6 +12,7 @@ from fundusbench.publish.results import scores_of
 from fundusbench.publish.tables import Tables
 
 COLOUR = "#1a66c9"
+THEME = {"text.parse_math": False, "pdf.fonttype": 42}  # a label with dollar signs stays text
 
 
 def panels(measures: list[Measure], rows: int) -> tuple[Figure, Iterator[tuple[Axes, Measure]]]:
@@ -55,7 +56,7 @@ def training_curves(histories: dict[str, list[pd.DataFrame]]) -> Figure:
     """For each label, with a history per seed: validation SSIM above, and the first seed's losses below."""
     across = min(4, len(histories))
     down = -(-len(histories) // across)
-    figure = Figure(figsize=(11, 4.2 * down), layout="constrained")
+    figure = Figure(figsize=(11, 4.6 * down), layout="constrained")
     grid = figure.subplots(2 * down, across, squeeze=False)
     for place in range(across * down):
         top, bottom = grid[2 * (place // across) :][:2, place % across]
@@ -67,9 +68,17 @@ def training_curves(histories: dict[str, list[pd.DataFrame]]) -> Figure:
         for history in seeds:
             sns.lineplot(history, x="step", y="validation", color=COLOUR, ax=top)
         top.set(title=label, xlabel="", ylabel="Validation SSIM")
-        sns.lineplot(
-            seeds[0].set_index("step").drop(columns="validation"), dashes=False, linewidth=1, ax=bottom
+        terms = seeds[0].set_index("step").drop(columns="validation")
+        sns.lineplot(terms, dashes=False, linewidth=1, ax=bottom)
+        bottom.set(yscale="symlog" if terms.abs().max().max() > 10 else "linear", ylabel="Loss term")
+        bottom.yaxis.set_major_formatter("{x:g}")  # powers of ten need the maths that `THEME` turns off
+        bottom.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.28),
+            ncols=2,
+            fontsize=6,
+            frameon=False,
+            columnspacing=0.8,
+            handlelength=1,
         )
-        bottom.set(yscale="symlog", ylabel="Loss term")
-        bottom.legend(fontsize=6, framealpha=0.6)
     return figure
