@@ -47,11 +47,11 @@ def timed(folder: Path, *arguments: object, items: int = 1) -> Timing:
     return Timing((time.perf_counter() - started) / items, int(done.stdout) / 2**20)
 
 
-def copies(files: list[Path], count: int, folder: Path, name: str = "") -> Path:
+def copies(files: list[Path], count: int, folder: Path, name: str = "", first: int = 0) -> Path:
     folder.mkdir(parents=True)
     for number in range(count):
         file = files[number % len(files)]
-        (folder / f"{number}{name}{file.suffix}").symlink_to(file.resolve())
+        (folder / f"{first + number}{name}{file.suffix}").symlink_to(file.resolve())
     return folder
 
 
@@ -85,10 +85,10 @@ def folders(folder: Path, camera: list[Path]) -> None:
 def workflow(folder: Path, drive: Path, times: int) -> tuple[Timing, Timing, dict[str, float]]:
     """A `laptop` run of one method, hardly trained, on copies of DRIVE's photographs."""
     copies(sorted(drive.glob("*/images/*.tif")), times * PHOTOGRAPHS, folder / "copies")
-    for part in ("training", "test"):
+    for part, first in (("training", 0), ("test", times * VESSEL_IMAGES)):
         for kind, name in (("images", f"_{part}"), ("1st_manual", "_manual1"), ("mask", f"_{part}_mask")):
             files = sorted((drive / part / kind).glob("[0-9]*"))
-            copies(files, times * VESSEL_IMAGES, folder / "drive" / part / kind, name)
+            copies(files, times * VESSEL_IMAGES, folder / "drive" / part / kind, name, first)
     share = times * PHOTOGRAPHS // 5
     config = {
         "preset": "laptop",
