@@ -47,6 +47,15 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.parametrize("radius", [3, 6, 12])
+def test_a_white_reflection_stays_white_and_gets_no_dark_ring(restore, radius):
+    dim = (0.7 * CLEAN).astype(np.uint8)
+    glinting = cv2.circle(dim.copy(), (330, 180), radius, (255, 255, 255), -1)
+    with_it, without = (restore(image).astype(int)[150:210, 300:360] for image in (glinting, dim))
+    assert with_it[30, 30].min() > 220
+    assert (with_it - without).min() > -10
+
+
 def weights_of(name, path, **changes):
     torch.manual_seed(0)
     state = {

@@ -29,6 +29,7 @@ __all__ = ["Restorer", "read_image"]
 
 SHIPPED = PACKAGE / "weights/relight/weights.safetensors"
 STRIP = 32  # rows at a time, so that the work stays in the processor's cache
+GLINT = 110  # grey levels above its surroundings, in a pixel's darkest channel
 CPU = torch.device("cpu")
 
 
@@ -55,7 +56,8 @@ class Restorer:
 
     def change(self, image: Image, field: Field) -> tuple[Tensor, Tensor]:
         """The colour matrices and offsets over the crop that turn the method's input into its output."""
-        low, mask = (to_tensor(array[None], CPU) for array in small_view(image, field, self.size))
+        view, inside = small_view(image, field, self.size)
+        low, mask = (to_tensor(array[None], CPU) for array in (without_glints(view, inside), inside))
         with self.turn or nullcontext(), torch.random.fork_rng([], enabled=bool(self.turn)):
             if self.turn:
                 torch.default_generator.manual_seed(0)
@@ -89,6 +91,23 @@ def small_view(image: Image, field: Field, size: int) -> tuple[Image, Image]:
     """The crop and its mask, as the benchmark makes them."""
     mask = field.mask()
     return shrink(crop(image, field) & mask[..., None], size), shrink(mask, size)
+
+
+def without_glints(view: Image, mask: Image) -> Image:
+    """Paint out small white reflections, so that they come through as they are.
+
+    A method takes them for dust spots, and what it subtracts leaves a dark mark that looks like a lesion.
+    """
+    wide, narrow = (np.ones((len(view) // part | 1,) * 2, np.uint8) for part in (16, 50))
+    excess = cv2.morphologyEx(np.minimum.reduce(cv2.split(view)), cv2.MORPH_TOPHAT, wide)
+    edges = cv2.morphologyEx(excess, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    sharp = cv2.dilate(edges, wide) > GLINT  # an optic cup can be as bright, but fades gradually
+    glints = (excess > GLINT) & sharp & (cv2.erode(mask, wide, borderValue=(0,)) == 255)
+    if not glints.any():
+        return view
+    return np.asarray(
+        cv2.inpaint(view, cv2.dilate(glints.astype(np.uint8), narrow), 3, cv2.INPAINT_TELEA), np.uint8
+    )
 
 
 def continued(maps: Tensor, known: Tensor) -> Tensor:
