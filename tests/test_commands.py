@@ -99,3 +99,7 @@ def test_runs_options_join_a_config_that_is_given_too():
         "size=32",
         "-n",
     ]
+
+
+def test_run_names_the_option_that_was_meant(tmp_path):
+    assert "use --methods" in fundusbench(tmp_path, "run", "--method", "tpot", status=1)

@@ -11,7 +11,7 @@ probes: 12
 segmenter: &small {network: cascade, width: 4, depth: 2, crop: 32, batch_size: 8, samples: 1600, learning_rate: 1.0e-2, decay: true}
 judge: &plain {<<: *small, network: unet, width: 8}
 tasks:
-  segmentation: {<<: *plain, depth: 1, batch_size: 4, samples: 640, learning_rate: 2.0e-2}
+  segmentation: {<<: *plain, depth: 1, batch_size: 4, samples: 1600, learning_rate: 1.0e-2}
   topology: {<<: *plain, depth: 3, crop: 48, batch_size: 4, samples: 560, learning_rate: 3.0e-3}
 
 training: {precision: float32, samples: 600, batch_size: 2, validations: 8}

@@ -30,7 +30,7 @@ def photographs(source: Path) -> dict[str, Path]:
     if found := {image: source / file for image, file in find_images(source).items()}:
         if others := [file for file in walk(source, ("",)) if stem(file) == file]:
             print(
-                f"Ignoring {len(others):,} in {source} without an image's extension: {', '.join(others[:5])}",
+                f"Ignoring files without an image's extension ({len(others):,}): {', '.join(others[:5])}",
                 file=sys.stderr,
             )
         return found

@@ -4,10 +4,13 @@ import json
 import os
 import sys
 
+from fundusbench.errors import BenchError
 from fundusbench.paths import ROOT
 
 
 def run(config: dict[str, str], slurm: bool, options: list[str]) -> None:
+    for slip in {option.partition("=")[0] for option in options} & {"--method", "--seed"}:
+        raise BenchError(f"`run` has no option {slip}: use {slip}s")
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments(config, slurm, options)])
 
 

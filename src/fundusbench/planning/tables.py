@@ -96,5 +96,8 @@ def remarks(plan: Plan) -> list[str]:
                 f"uses {ours['pretrained']}" if ours["pretrained"] else "trains its encoder from scratch"
             )
             substitutes.append(f"{method.meta.label} {instead}, in place of pretrained {weights}.")
-    general = f"Width, training length or other settings are not the published ones for {', '.join(changed)}."
-    return ([general] if changed else []) + substitutes
+    general = (
+        f"Width, training length or other settings are not those of a full run for {', '.join(changed)}."
+    )
+    drawn = ["Drawn retinas show the workflow, and rank nothing."] if plan.config.synthetic else []
+    return drawn + ([general] if changed else []) + substitutes

@@ -15,7 +15,7 @@ from fundusbench.publish.pictures import Pictures
 from fundusbench.topology import TopologyLoss
 from fundusbench.training.vessels import load_segmenter, predict
 
-ORANGE, BLUE, GREEN, YELLOW = "#e8710a", "#1a66c9", "#1e9e4a", "#d9a400"
+CYAN, BLUE, GREEN, YELLOW = "#00e5ff", "#1a66c9", "#1e9e4a", "#d9a400"
 
 
 def show(axes: Axes, image: np.ndarray, box: tuple[int, int, int] | None = None) -> None:
@@ -25,7 +25,7 @@ def show(axes: Axes, image: np.ndarray, box: tuple[int, int, int] | None = None)
     if box:
         top, left, side = box
         axes.add_patch(
-            Rectangle((left - 0.5, top - 0.5), side, side, fill=False, edgecolor=ORANGE, linewidth=1)
+            Rectangle((left - 0.5, top - 0.5), side, side, fill=False, edgecolor=CYAN, linewidth=1)
         )
 
 

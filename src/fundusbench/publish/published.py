@@ -22,5 +22,5 @@ PROTOCOL = (
     "photographs, on 6,217 others. Its image lists are unpublished, so no run here has the same test set. "
     "Its downstream segmenter and scoring are unpublished too, and here even unenhanced images can "
     "score above its best row. Its row for λ = 0 is OTRE-GAN, while ours branches from TPOT's first "
-    "phase. Compare the order of the methods, not the values."
+    "phase. So the values cannot be compared, and the order only after a full run."
 )

@@ -61,6 +61,10 @@ class Tables:
             self.about(summary.rows),
             *([legend(summary)] if any(m.better != "neither" for m in measures) else []),
         ]
+        if any(measure.share_of for measure in measures):
+            notes.append(
+                "A share of the gap from no enhancement to clean is blank if that gap is not significant."
+            )
         return Table(name, f"{title} (preset {self.layout.preset})", header, rows, notes)
 
     def beside_published(self) -> Table:
@@ -100,7 +104,7 @@ class Tables:
         labels = {row.method: row.label for row in layout.rows}
         lengths = dict.fromkeys(f"{labels[row.method]} {row.samples:,}" for row in rows if row.samples)
         sentences = [
-            f"Preset {layout.preset}, at {layout.size} px, with degradation {layout.code}.",
+            f"Preset {layout.preset}, at {layout.size} px, with cofe-Net's degradation type {layout.code}.",
             f"Photographs: {label} ({inputs} inputs, {targets} targets, {test} for test).",
             f"Vessels: {vessel_label} ({labelled} for training, {scored} for test).",
             *([f"Training samples: {'; '.join(lengths)}."] if lengths else []),
