@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import REPOSITORY, checkout, follow
+from helpers import REPOSITORY, checkout, edit, follow
 
 pytestmark = pytest.mark.cluster
 SNAKEMAKE = [str(Path(sys.executable).with_name("snakemake")), "--cores", "all", "--use-conda"]
@@ -118,6 +118,9 @@ def test_conda(project):
 def test_slurm_with_a_training_job_cancelled_midway(project, on_cluster):
     slurm = {"account": "lab", "partition": "general", "gpu_partition": "accelerated", "gpu_type": "standin"}
     follow(project, device="cpu", training={"samples": 600}, slurm=slurm)
+    # However fast the machine, the second phase must outlast the 10 seconds to its first checkpoint.
+    line = "        with torch.no_grad():\n"
+    edit(project / "methods/tpot.py", line, f"        __import__('time').sleep(0.2)\n{line}")
     subprocess.run([*SNAKEMAKE, "setup"], check=True)
 
     def jobs(*options):
