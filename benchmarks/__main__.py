@@ -8,15 +8,15 @@ import torch
 
 from benchmarks import commands, kernels, material, steps
 from benchmarks.timing import heading
-from fundusbench.commands.folders import photographs
-from fundusbench.planning import plugins
-from fundusbench.runner import processor
+from fundusbench.cli.folders import photographs
+from fundusbench.plugins import discovery
+from fundusbench.runtime.runner import processor
 
 PARTS = ("kernels", "steps", "commands")
 
 
 def main() -> None:
-    trained = [name for name in plugins.found("methods") if plugins.read_method(name).meta.trained]
+    trained = [name for name in discovery.found("methods") if discovery.read_method(name).meta.trained]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("drive", type=Path, help="the folder of DRIVE")
     parser.add_argument("camera", type=Path, help="a folder with about a dozen JPEGs, as a camera saved them")

@@ -12,8 +12,8 @@ from torch.utils.flop_counter import flop_registry
 
 from benchmarks.timing import heading, row
 from fundusbench.method import Aids, Batch, Progress, Trainable, build, frozen
-from fundusbench.planning import plugins
 from fundusbench.planning.config import Config, load_config
+from fundusbench.plugins import discovery
 from fundusbench.training.vessels import Segmenter
 
 META = torch.device("meta")
@@ -60,7 +60,7 @@ def main() -> None:
     config, total = load_config({"preset": "paper"}), 0.0
     heading("Training", "TFLOP a sample", "Samples", "Runs", "EFLOP")
     for name in config.methods:
-        if name not in plugins.found("methods") or not (plugin := plugins.read_method(name)).meta.trained:
+        if name not in discovery.found("methods") or not (plugin := discovery.read_method(name)).meta.trained:
             continue
         settings = plugin.settings({})
         phases: list[tuple[str, float, float, dict]] = [(f"`{name}`", 0.0, 1.0, {})]

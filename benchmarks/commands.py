@@ -14,8 +14,8 @@ import yaml
 from benchmarks.timing import Timing, compare, heading, row
 from fundusbench.data.field import crop_photograph
 from fundusbench.data.images import read_image
-from fundusbench.job import provenance
 from fundusbench.method import Trainable, build
+from fundusbench.runtime.job import provenance
 from fundusbench.training.checkpoint import write_state
 
 FILES, SIDE = 24, 2048  # for the commands that take folders

@@ -13,7 +13,7 @@ from benchmarks.material import SIZE, real_batch
 from benchmarks.peers import degradation as literal
 from benchmarks.peers.topology import by_cofaces, by_cripser
 from benchmarks.timing import Work, compare, measure
-from fundusbench.data import degradation
+from fundusbench.data.degradation import cofenet
 from fundusbench.data.field import read_cropped
 from fundusbench.topology import TopologyLoss
 from fundusbench.training.vessels import load_segmenter
@@ -54,9 +54,7 @@ def decode(path: Path) -> None:
 
 def degrading(render: Callable[..., object], material: Path) -> Work:
     images = np.load(material / "images.npy")[:PAIRS]
-    cases = [
-        (x[..., 3:6].copy(), x[..., 6].copy(), degradation.draw(1, str(i))) for i, x in enumerate(images)
-    ]
+    cases = [(x[..., 3:6].copy(), x[..., 6].copy(), cofenet.draw(1, str(i))) for i, x in enumerate(images)]
     return partial(for_each, lambda case: render(*case), cases)
 
 
@@ -71,6 +69,6 @@ def run(material: Path, camera: list[Path]) -> None:
     )
     compare("Read, crop and resize a camera JPEG", ours, "Pillow, decoding alone", theirs)
 
-    renderers = degradation.render, literal.render
+    renderers = cofenet.render, literal.render
     ours, theirs = (measure(partial(degrading, render, material), items=PAIRS) for render in renderers)
     compare("Degrade one image, type 111", ours, "the model written literally", theirs)

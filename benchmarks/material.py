@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fundusbench.data.catalogue import Vessels
-from fundusbench.data.degradation import draw, render, spot_mask
+from fundusbench.data.degradation.cofenet import draw, render, spot_mask
 from fundusbench.data.images import shrink
-from fundusbench.data.manifest import read_entry, shrink_label
+from fundusbench.data.sources.catalogue import Vessels
+from fundusbench.data.sources.manifest import read_entry, shrink_label
 from fundusbench.method import Batch
+from fundusbench.nn.tensors import to_tensor
 from fundusbench.planning.config import load_config
 from fundusbench.planning.datasets import describe
 from fundusbench.settings import SegmenterSettings
-from fundusbench.tensors import to_tensor
 from fundusbench.training.checkpoint import write_state
 from fundusbench.training.vessels import train_segmenter
 

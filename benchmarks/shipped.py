@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from benchmarks.timing import heading, row
-from fundusbench.data.degradation import draw, render
+from fundusbench.data.degradation.cofenet import draw, render
 from fundusbench.data.field import find_field, read_cropped
 from fundusbench.data.images import Image, read_image, shrink
-from fundusbench.fidelity import psnr
 from fundusbench.restore import Restorer
+from fundusbench.scoring.fidelity import psnr
 
 SIZE = 256
 FINE = 2.0  # σ in camera pixels: detail is what a blur of this width removes

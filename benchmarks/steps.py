@@ -17,11 +17,11 @@ from benchmarks.material import SIZE, real_batch
 from benchmarks.peers.steps import released_updates
 from benchmarks.timing import Work, compare, measure
 from fundusbench.method import Aids, Batch, Trainable, build
-from fundusbench.networks.segmenters import Cascade
-from fundusbench.planning import plugins
-from fundusbench.training.loop import Training
+from fundusbench.nn.segmenters import Cascade
+from fundusbench.nn.wasserstein import StructuralGAN
+from fundusbench.plugins import discovery
+from fundusbench.training.step import Training
 from fundusbench.training.vessels import load_segmenter
-from fundusbench.wasserstein import StructuralGAN
 
 GPU_BATCH = 16
 
@@ -30,7 +30,7 @@ def step(name: str, plain: bool, material: Path) -> Work:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     layout = torch.contiguous_format if plain else torch.channels_last
     torch.backends.cudnn.benchmark = not plain
-    plugin = plugins.read_method(name)
+    plugin = discovery.read_method(name)
     settings = plugin.settings({"precision": "float32"} if plain else {})
     count = 2 if device.type == "cpu" else GPU_BATCH if name in ("otre", "tpot") else settings["batch_size"]
     side = SIZE * settings["scale"]

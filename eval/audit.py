@@ -11,11 +11,11 @@ import torch
 from scipy.ndimage import binary_dilation
 from skimage.morphology import skeletonize
 
-from fundusbench.data.alterations import BRIGHT, DARK
+from fundusbench.data.degradation.alterations import BRIGHT, DARK
 from fundusbench.data.images import Image
-from fundusbench.fidelity import Mask, psnr
+from fundusbench.scoring.fidelity import Mask, psnr
+from fundusbench.task import Scores, Trial
 from fundusbench.training.vessels import load_segmenter, predict
-from fundusbench.trial import Scores, Trial
 
 META = {
     "images": "probes",

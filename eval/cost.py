@@ -1,7 +1,7 @@
 """What a method costs. Times are those of the run itself, on the hardware in its provenance."""
 
-from fundusbench.job import provenance
-from fundusbench.trial import Scores, Trial
+from fundusbench.runtime.job import provenance
+from fundusbench.task import Scores, Trial
 
 META = {
     "images": "photographs",

@@ -6,11 +6,11 @@ from functools import cache
 import lpips
 import torch
 
-from fundusbench import pretrained
 from fundusbench.data.images import Image
-from fundusbench.fidelity import Mask
 from fundusbench.method import place
-from fundusbench.tensors import to_tensor
+from fundusbench.nn import pretrained
+from fundusbench.nn.tensors import to_tensor
+from fundusbench.scoring.fidelity import Mask
 
 META = {"label": "LPIPS", "better": "lower", "tables": ["fidelity"], "pretrained": "vgg16"}
 

@@ -1,7 +1,7 @@
 """PSNR over the whole frame, black corners included, as the TPOT authors score it."""
 
 from fundusbench.data.images import Image
-from fundusbench.fidelity import Mask, psnr
+from fundusbench.scoring.fidelity import Mask, psnr
 
 META = {"label": "PSNR", "better": "higher", "digits": 2, "tables": ["table1", "table2"]}
 

@@ -1,7 +1,7 @@
 """PSNR inside the field of view only."""
 
 from fundusbench.data.images import Image
-from fundusbench.fidelity import Mask, psnr
+from fundusbench.scoring.fidelity import Mask, psnr
 
 META = {"label": "PSNR in field", "better": "higher", "digits": 2, "tables": ["fidelity"]}
 

@@ -1,7 +1,7 @@
 """SSIM and PSNR under a second family of degradations, which no method trains on."""
 
-from fundusbench.fidelity import psnr, ssim
-from fundusbench.trial import Scores, Trial
+from fundusbench.scoring.fidelity import psnr, ssim
+from fundusbench.task import Scores, Trial
 
 META = {
     "images": "probes",

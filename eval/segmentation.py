@@ -10,10 +10,10 @@ import torch
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from fundusbench.fidelity import Mask
+from fundusbench.scoring.fidelity import Mask
 from fundusbench.settings import SegmenterSettings
+from fundusbench.task import Scores, Trial
 from fundusbench.training.vessels import predict, train_segmenter
-from fundusbench.trial import Scores, Trial
 
 META = {
     "images": "vessels",

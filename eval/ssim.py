@@ -1,7 +1,7 @@
 """SSIM over the whole frame, black corners included, as the TPOT authors score it."""
 
 from fundusbench.data.images import Image
-from fundusbench.fidelity import Mask, ssim
+from fundusbench.scoring.fidelity import Mask, ssim
 
 META = {"label": "SSIM", "better": "higher", "digits": 4, "tables": ["table1", "table2"]}
 

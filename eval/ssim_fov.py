@@ -1,7 +1,7 @@
 """SSIM inside the field of view only."""
 
 from fundusbench.data.images import Image
-from fundusbench.fidelity import Mask, ssim
+from fundusbench.scoring.fidelity import Mask, ssim
 
 META = {"label": "SSIM in field", "better": "higher", "digits": 4, "tables": ["fidelity"]}
 

@@ -13,11 +13,11 @@ from pydantic import PositiveInt
 from skimage.morphology import skeletonize
 
 from fundusbench.data.images import Image, read_mask
-from fundusbench.data.manifest import Manifest, read_labelled
-from fundusbench.fidelity import Mask
+from fundusbench.data.sources.manifest import Manifest, read_labelled
+from fundusbench.scoring.fidelity import Mask
 from fundusbench.settings import SegmenterSettings
+from fundusbench.task import Scores, Trial
 from fundusbench.training.vessels import predict, train_segmenter
-from fundusbench.trial import Scores, Trial
 
 META = {
     "images": "vessels",

@@ -5,8 +5,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from fundusbench.method import Enhancer
+from fundusbench.nn.tensors import to_images, to_tensor
 from fundusbench.settings import Strict
-from fundusbench.tensors import to_images, to_tensor
 
 META = {"label": "CLAHE", "supervision": "control"}
 

@@ -28,8 +28,8 @@ from torch.optim import Adam, Optimizer
 from torchvision.models.resnet import BasicBlock
 
 from fundusbench.errors import BenchError
-from fundusbench.losses import linear_decay
 from fundusbench.method import Aids, Batch, Progress, Trainable, Update
+from fundusbench.nn.losses import linear_decay
 from fundusbench.settings import MixedPrecisionSettings
 
 META = {

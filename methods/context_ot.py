@@ -14,8 +14,8 @@ from torchvision import models
 from torchvision.transforms import Normalize
 
 from fundusbench.method import Aids, Batch, Progress, frozen
+from fundusbench.nn.wasserstein import WassersteinGAN, WassersteinSettings
 from fundusbench.precision import full_precision
-from fundusbench.wasserstein import WassersteinGAN, WassersteinSettings
 
 META = {
     "label": "Context-aware OT",

@@ -23,8 +23,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Adam, Optimizer
 
-from fundusbench.losses import least_squares, linear_decay, ssim
 from fundusbench.method import Batch, Progress, Trainable, Update
+from fundusbench.nn.losses import least_squares, linear_decay, ssim
 from fundusbench.settings import MixedPrecisionSettings
 
 META = {

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn.functional import l1_loss
 from torch.optim import Optimizer, RMSprop
 
-from fundusbench.losses import least_squares, step_decay
 from fundusbench.method import Batch, Progress, Trainable, Update
-from fundusbench.networks.generator import Generator
+from fundusbench.nn.generator import Generator
+from fundusbench.nn.losses import least_squares, step_decay
 from fundusbench.settings import MixedPrecisionSettings
 
 META = {"label": "CycleGAN", "supervision": "unpaired", "citation": "as run in Retinal-Research/OTE-GAN"}

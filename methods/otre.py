@@ -6,7 +6,7 @@ out: its released scripts pick the iterate by the ground truth, and the TPOT pap
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from fundusbench.wasserstein import StructuralGAN, WassersteinSettings
+from fundusbench.nn.wasserstein import StructuralGAN, WassersteinSettings
 
 META = {"label": "OTRE-GAN", "supervision": "unpaired", "citation": "Zhu et al. (Retinal-Research/OTRE)"}
 

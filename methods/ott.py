@@ -4,7 +4,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from fundusbench.method import Batch, Progress
-from fundusbench.wasserstein import WassersteinGAN, WassersteinSettings
+from fundusbench.nn.wasserstein import WassersteinGAN, WassersteinSettings
 
 META = {"label": "OTT-GAN", "supervision": "unpaired", "citation": "Wang et al. (Retinal-Research/OTE-GAN)"}
 

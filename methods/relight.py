@@ -13,13 +13,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
 
-from fundusbench.losses import ssim
 from fundusbench.method import Aids, Batch, Progress, Trainable, Update
+from fundusbench.nn.losses import ssim
 from fundusbench.precision import full_precision
 from fundusbench.settings import MixedPrecisionSettings
 from fundusbench.training.inference import resized
-from fundusbench.training.muon import Muon
-from fundusbench.training.simulation import Simulator
+
+from ._muon import Muon
+from ._simulation import Simulator
 
 META = {"label": "Relight", "supervision": "paired", "citation": "fundusbench"}
 

@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from fundusbench.method import Aids, Batch, Progress
+from fundusbench.nn.wasserstein import StructuralGAN, WassersteinSettings
 from fundusbench.topology import TopologyLoss
-from fundusbench.wasserstein import StructuralGAN, WassersteinSettings
 
 META = {
     "label": "TPOT",

@@ -6,7 +6,7 @@ batches for the critic per update of the generator.
 
 from pydantic import PositiveInt
 
-from fundusbench.wasserstein import WassersteinGAN, WassersteinSettings
+from fundusbench.nn.wasserstein import WassersteinGAN, WassersteinSettings
 
 META = {"label": "WGAN", "supervision": "unpaired", "citation": "as cited by Dong et al., ISBI 2025"}
 

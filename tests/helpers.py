@@ -8,10 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from fundusbench.job import Job
 from fundusbench.planning.config import load_config, merged
 from fundusbench.planning.plan import Plan
-from fundusbench.planning.plugins import read_method
+from fundusbench.plugins.discovery import read_method
+from fundusbench.runtime.job import Job
 
 REPOSITORY = Path(__file__).parents[1]
 TRAINED = ["tpot", "otre", "ott", "wgan", "context_ot", "cyclegan", "cunsb", "cofenet", "relight"]
@@ -82,7 +82,8 @@ def edit(path, old, new):
 def run_job(rule, output, inputs, **settings):
     output.mkdir(parents=True, exist_ok=True)
     job = Job(rule, output, inputs, output.with_name(f"{output.name}.state"))
-    importlib.import_module(f"fundusbench.jobs.{rule}").run(job, **settings)
+    module = importlib.import_module(f"fundusbench.stages.{rule}")
+    module.run(job, module.Prepare(**settings)) if rule == "prepare" else module.run(job, **settings)
     return output
 
 

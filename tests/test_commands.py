@@ -7,8 +7,8 @@ import pytest
 from helpers import configure, fundusbench
 from skimage import data, metrics
 
-from fundusbench.commands.run import arguments
-from fundusbench.data.degradation import Draws, render
+from fundusbench.cli.run import arguments
+from fundusbench.data.degradation.cofenet import Draws, render
 from fundusbench.data.field import read_cropped
 from fundusbench.data.images import read_image, shrink, write_png
 

@@ -8,17 +8,19 @@ from helpers import run_job
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fundusbench.data.catalogue import Entry, Photographs, Vessels, find_images
-from fundusbench.data.degradation import Draws, render
+from fundusbench.data.arrays import Part
+from fundusbench.data.degradation.cofenet import Draws, render
 from fundusbench.data.images import shrink, write_png
-from fundusbench.data.manifest import Manifest
-from fundusbench.data.split import SHIPPED_PATIENTS, Split, divide
-from fundusbench.data.store import Part
+from fundusbench.data.listing import find_images
+from fundusbench.data.sources.catalogue import Entry, Photographs, Vessels
+from fundusbench.data.sources.manifest import Manifest
+from fundusbench.data.sources.split import Split, divide
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
-from fundusbench.files import checksum, read_rows
-from fundusbench.paths import ROOT
-from fundusbench.planning.validation import read_yaml
+from fundusbench.planning.plan import SHIPPED_PATIENTS
+from fundusbench.util.files import checksum, read_rows
+from fundusbench.util.paths import ROOT
+from fundusbench.util.validation import read_yaml
 
 
 def cohort(seed, patients):
@@ -195,6 +197,8 @@ def test_the_shipped_weights_are_never_tested_on_their_own_patients():
     seen = set(SHIPPED_PATIENTS.read_text().split())
     entries = [Entry(f"{number}_{eye}", "", str(number)) for number in range(3000) for eye in "lr"]
     for unseen in (False, True):
-        split = Split(inputs=9, targets=9, validation=9, test=501, exact=False, unseen_by_shipped=unseen)
-        tested = [entry.patient for entry in divide(entries, split) if entry.part == "test"]
+        split = Split(inputs=9, targets=9, validation=9, test=501, exact=False)
+        tested = [
+            entry.patient for entry in divide(entries, split, seen if unseen else ()) if entry.part == "test"
+        ]
         assert len(tested) == 502 and seen.isdisjoint(tested) == unseen

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from benchmarks.peers import degradation as literal_degradation
-from fundusbench.data.degradation import CODES, Draws, Halo, Spot, draw, render, spot_mask
+from fundusbench.data.degradation.cofenet import CODES, Draws, Halo, Spot, draw, render, spot_mask
 from fundusbench.data.field import crop_photograph
 from fundusbench.data.images import read_image, read_mask, shrink
 from fundusbench.errors import BenchError
@@ -112,7 +112,7 @@ def test_draws_never_change():
 def test_results_do_not_depend_on_process_or_threads():
     script = """
 import sys, numpy
-from fundusbench.data.degradation import draw, render
+from fundusbench.data.degradation.cofenet import draw, render
 image = numpy.frombuffer(sys.stdin.buffer.read(), "uint8").reshape(512, 512, 3)
 for seed in range(8):
     sys.stdout.buffer.write(render(image, image[..., 0], draw(seed, "eye")).tobytes())

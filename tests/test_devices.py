@@ -6,7 +6,7 @@ import sys
 import pytest
 from helpers import configure, fundusbench
 
-from fundusbench.devices import visible_gpus
+from fundusbench.runtime.devices import visible_gpus
 
 ENHANCE = """
 import os, shutil, sys, time

@@ -16,15 +16,15 @@ from test_commands import files
 from torch.nn import functional as F
 
 from benchmarks.shipped import detail_correlation
-from fundusbench.commands.enhance import enhance
-from fundusbench.data import alterations
-from fundusbench.data.degradation import draw, render
+from fundusbench.cli.enhance import enhance
+from fundusbench.data.degradation import alterations
+from fundusbench.data.degradation.cofenet import draw, render
 from fundusbench.data.field import Field, crop_photograph, find_field
 from fundusbench.data.images import read_image, shrink, write_png
 from fundusbench.errors import BenchError
-from fundusbench.fidelity import psnr
 from fundusbench.method import build
 from fundusbench.restore import SHIPPED, Restorer, apply
+from fundusbench.scoring.fidelity import psnr
 from fundusbench.training.checkpoint import write_state
 
 CLEAN, MASK = crop_photograph(data.retina())

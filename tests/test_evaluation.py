@@ -12,15 +12,15 @@ from scipy.ndimage import gaussian_filter
 from skimage import draw, measure, metrics
 from sklearn import metrics as sklearn
 
-from fundusbench import pretrained
-from fundusbench.data.catalogue import Vessels
-from fundusbench.data.store import held_out, write_outputs
+from fundusbench.data.arrays import held_out, write_outputs
+from fundusbench.data.sources.catalogue import Vessels
 from fundusbench.eval import lpips
-from fundusbench.fidelity import psnr, ssim
-from fundusbench.files import read_rows
-from fundusbench.paths import ROOT
+from fundusbench.nn import pretrained
 from fundusbench.planning.config import load_config
-from fundusbench.planning.validation import read_yaml
+from fundusbench.scoring.fidelity import psnr, ssim
+from fundusbench.util.files import read_rows
+from fundusbench.util.paths import ROOT
+from fundusbench.util.validation import read_yaml
 
 
 @given(st.integers(0, 99), st.integers(11, 300), st.integers(11, 40))

@@ -2,7 +2,7 @@ import pytest
 import pytorch_msssim
 import torch
 
-from fundusbench.losses import ms_ssim, ssim
+from fundusbench.nn.losses import ms_ssim, ssim
 
 
 def pair(height, width):

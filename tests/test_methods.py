@@ -9,13 +9,13 @@ from fundusbench.methods.cyclegan import History, PatchGAN
 from helpers import METHODS, TRAINED, narrow
 from torch.utils.flop_counter import FlopCounterMode
 
-from fundusbench import contract
 from fundusbench.errors import BenchError
 from fundusbench.method import Progress, build
-from fundusbench.networks.critic import Critic
-from fundusbench.networks.generator import Generator
-from fundusbench.networks.segmenters import Cascade
-from fundusbench.planning.plugins import read_method
+from fundusbench.nn.critic import Critic
+from fundusbench.nn.generator import Generator
+from fundusbench.nn.segmenters import Cascade
+from fundusbench.plugins import contract
+from fundusbench.plugins.discovery import read_method
 from fundusbench.settings import SegmenterSettings
 
 CPU = torch.device("cpu")
@@ -68,7 +68,7 @@ def test_planning_reads_the_settings_that_the_method_has(name):
 
 def generator_terms(fraction, **settings):
     torch.manual_seed(0)
-    training = contract.rehearsal(
+    training = contract.practice_run(
         read_method("tpot"), narrow("tpot") | settings, 32, SegmenterSettings(width=4, depth=2), CPU
     )
     progress = Progress(0, fraction, logged=True)

@@ -10,19 +10,19 @@ from test_topology import blobs
 
 from benchmarks.peers.steps import released_updates
 from benchmarks.peers.topology import CofaceLoss, by_cofaces, by_cripser
-from fundusbench import contract
-from fundusbench.losses import ms_ssim
 from fundusbench.method import Progress
-from fundusbench.planning.plugins import read_method
+from fundusbench.nn.losses import ms_ssim
+from fundusbench.plugins import contract
+from fundusbench.plugins.discovery import read_method
 from fundusbench.settings import SegmenterSettings
 from fundusbench.topology import TopologyLoss
 
 CPU = torch.device("cpu")
 
 
-def rehearsal(name, size=32, **changes):
+def practice_run(name, size=32, **changes):
     torch.manual_seed(0)
-    return contract.rehearsal(
+    return contract.practice_run(
         read_method(name), narrow(name) | changes, size, SegmenterSettings(width=4, depth=2), CPU
     )
 
@@ -50,7 +50,7 @@ def test_cripser_finds_the_same_diagrams():
 
 @pytest.mark.parametrize("name", ["otre", "tpot"])
 def test_a_step_as_released_has_our_losses_and_gradients(name):
-    training = rehearsal(name, size=176)  # the least that the library's MS-SSIM takes
+    training = practice_run(name, size=176)  # the least that the library's MS-SSIM takes
     ours, batch = training.learner.eval(), training.batches(0)  # eval holds spectral norm's iteration still
     plain, progress, steps = (
         copy.deepcopy(ours).to(memory_format=torch.contiguous_format),
@@ -71,7 +71,7 @@ def test_a_step_as_released_has_our_losses_and_gradients(name):
 def test_bfloat16_gives_nearly_the_losses_of_float32_and_keeps_float32_weights(name, random_trunks):
     losses = []
     for precision in ("float32", "bfloat16"):
-        training = rehearsal(name, precision=precision, learning_rate=1e-12)
+        training = practice_run(name, precision=precision, learning_rate=1e-12)
         for weight in training.learner.parameters():
             if weight.ndim > 1 and not weight.any():  # a head that starts at zero would hide all before it
                 torch.nn.init.normal_(weight, std=0.02)

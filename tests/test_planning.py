@@ -132,7 +132,7 @@ def test_comments_labels_and_plotting_code_retrain_nothing(project):
     )
     edit(project / "methods/tpot.py", '"""TPOT: ', '"""Another docstring: ')
     assert keys(project) == before
-    edit(project / "src/fundusbench/publish/plots.py", "#1a66c9", "#000000")
+    edit(project / "src/fundusbench/report/plots.py", "#1a66c9", "#000000")
     assert changed(before, keys(project)) == {"figures"}
     edit(project / "methods/tpot.py", '"label": "TPOT"', '"label": "Ours"')
     edit(project / "eval/segmentation.py", '"label": "AUC"', '"label": "Area"')
@@ -145,8 +145,8 @@ def test_comments_labels_and_plotting_code_retrain_nothing(project):
     [
         ("methods/otre.py", "    pass", "    extra = 1", {"otre"}),
         ("src/fundusbench/topology.py", "= 0.03", "= 0.04", {"tpot"}),
-        ("src/fundusbench/networks/critic.py", "0.2", "0.1", {"tpot", "otre", "ott", "wgan", "context_ot"}),
-        ("src/fundusbench/data/degradation.py", "0.262", "0.263", set(TRAINED)),
+        ("src/fundusbench/nn/critic.py", "0.2", "0.1", {"tpot", "otre", "ott", "wgan", "context_ot"}),
+        ("src/fundusbench/data/degradation/cofenet.py", "0.262", "0.263", set(TRAINED)),
         ("eval/ssim.py", "return ssim(", "return -ssim(", set()),
     ],
 )

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 
-from fundusbench.publish import plots
+from fundusbench.report import plots
 
 
 @pytest.mark.parametrize("largest", [0.05, 3, 2000])

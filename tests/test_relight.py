@@ -3,19 +3,19 @@
 import numpy as np
 import pytest
 import torch
+from fundusbench.methods._muon import Muon
 from fundusbench.methods.relight import coverage, dilated, enlarged
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from fundusbench import contract
-from fundusbench.data.degradation import draw, render
+from fundusbench.data.degradation.cofenet import draw, render
 from fundusbench.data.images import shrink
-from fundusbench.fidelity import psnr
 from fundusbench.method import build
-from fundusbench.tensors import to_images, to_tensor
-from fundusbench.training import simulation
-from fundusbench.training.muon import Muon
+from fundusbench.methods import _simulation as simulation
+from fundusbench.nn.tensors import to_images, to_tensor
+from fundusbench.plugins import contract
+from fundusbench.scoring.fidelity import psnr
 
 CPU = torch.device("cpu")
 

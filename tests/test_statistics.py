@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fundusbench.publish.layout import Measure, Row
-from fundusbench.publish.results import Summary
-from fundusbench.publish.statistics import Sample, compare, estimate, gap_share
+from fundusbench.report.layout import Measure, Row
+from fundusbench.report.results import Summary
+from fundusbench.scoring.statistics import Sample, compare, estimate, gap_share
 
 
 def frame(values, eyes=1):

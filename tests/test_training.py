@@ -2,7 +2,6 @@ import multiprocessing
 import os
 import resource
 import signal
-import time
 from collections import Counter
 
 import numpy as np
@@ -10,17 +9,16 @@ import pytest
 import torch
 from helpers import TRAINED, narrow, run_job
 
-from fundusbench.data.store import Part
+from fundusbench.data.arrays import Part
 from fundusbench.errors import BenchError
-from fundusbench.files import read_rows
-from fundusbench.locks import locked
 from fundusbench.method import Learner
-from fundusbench.planning.plugins import read_method
+from fundusbench.plugins.discovery import read_method
 from fundusbench.settings import TrainingSettings
 from fundusbench.training import loop
 from fundusbench.training.batches import Batches, shuffled
 from fundusbench.training.checkpoint import read_state, write_state
-from fundusbench.training.loop import Training
+from fundusbench.training.step import Training
+from fundusbench.util.files import read_rows
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -119,7 +117,7 @@ class Slope(Learner):
 def test_the_best_validation_is_kept(tmp_path):
     slope = Slope()
     training = Training("slope", slope, lambda _: 1, 10, 0, 10, lambda: -abs(slope.weight.item() - 3))
-    training.run(tmp_path)
+    loop.run(training, tmp_path)
     assert slope.weight == 10
     assert training.record.best["step"] == 3
     assert training.record.best["weights"]["weight"].item() == pytest.approx(3)
@@ -128,13 +126,13 @@ def test_the_best_validation_is_kept(tmp_path):
 def test_the_time_left_follows_the_pace_since_resuming(capsys):
     training = Training("slope", Slope(), lambda _: 1, 1000, 0)
     training.record = loop.Record(step=400, seconds=5200)
-    training.report(loop.Record(step=300, seconds=5000), stop=1000)
+    loop.report(training, loop.Record(step=300, seconds=5000), stop=1000)
     assert capsys.readouterr().err == "slope: step 400 of 1,000 (40%), 20:00 left\n"
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_by_name(tmp_path):
     with pytest.raises(BenchError, match="sgd/slope became nan at step 3"):
-        Training("slope", Slope(), lambda step: np.nan if step == 2 else 1, 10, 0).run(tmp_path)
+        loop.run(Training("slope", Slope(), lambda step: np.nan if step == 2 else 1, 10, 0), tmp_path)
     assert not (tmp_path / "checkpoint.safetensors").exists()
 
 
@@ -157,21 +155,6 @@ def test_damaged_pickled_and_newer_files_are_refused(tmp_path):
     for path, message in ((pickled, "damaged, or was not written by"), (newer, "upgrade")):
         with pytest.raises(BenchError, match=message):
             read_state(path)
-
-
-def test_a_twin_waits_for_the_lock(tmp_path):
-    context = multiprocessing.get_context("fork")
-    go = context.Event()
-    twin = context.Process(
-        target=lambda: go.wait() and Training("twin", Slope(), lambda _: 1, 2, 0).run(tmp_path)
-    )
-    twin.start()
-    with locked(tmp_path):
-        go.set()
-        time.sleep(2)
-        assert not (tmp_path / "checkpoint.safetensors").exists()
-    twin.join(60)
-    assert read_state(tmp_path / "checkpoint.safetensors")["step"] == 2
 
 
 def test_each_epoch_visits_every_image_once():

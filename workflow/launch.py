@@ -18,6 +18,6 @@ if "fundusbench" not in sys.modules:
     spec.loader.exec_module(sys.modules["fundusbench"])
 
 if __name__ == "__main__":
-    from fundusbench.runner import main
+    from fundusbench.runtime.runner import main
 
     main()

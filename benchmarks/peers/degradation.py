@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from fundusbench.data.degradation import Draws, Pair
+from fundusbench.data.degradation.cofenet import Draws, Pair
 
 S = 512
 

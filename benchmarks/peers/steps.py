@@ -8,8 +8,8 @@ from torch import Tensor
 
 from benchmarks.peers.topology import CofaceLoss
 from fundusbench.method import Batch, Progress, Update
-from fundusbench.networks.generator import AttentionBlock, Generator, resample
-from fundusbench.wasserstein import WassersteinGAN
+from fundusbench.nn.generator import AttentionBlock, Generator, resample
+from fundusbench.nn.wasserstein import WassersteinGAN
 
 
 def generate(network: Generator, image: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from fundusbench.errors import BenchError
-from fundusbench.settings import Strict
+from fundusbench.settings import Strict, Values
 
 Update = tuple[str, dict[str, Tensor]]
 """An optimiser's name, and the weighted loss terms that it is to minimise."""
@@ -117,7 +117,7 @@ def place(network: Placed, device: torch.device) -> Placed:
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def build(name: str, settings: dict[str, Any], size: int) -> Enhancer:
+def build(name: str, settings: Values, size: int) -> Enhancer:
     """The class `Method` of `methods/<name>.py`, with fresh weights."""
     module = importlib.import_module(f"fundusbench.methods.{name}")
     return module.Method(getattr(module, "Settings", Strict)(**settings), size)

@@ -19,11 +19,11 @@ from fundusbench.data.field import Field, crop, find_field
 from fundusbench.data.images import Image, read_image, shrink
 from fundusbench.errors import BenchError
 from fundusbench.method import Enhancer, Trainable, build, place
-from fundusbench.paths import PACKAGE
-from fundusbench.planning import plugins
-from fundusbench.tensors import to_tensor
+from fundusbench.nn.tensors import to_tensor
+from fundusbench.plugins import discovery
 from fundusbench.training import inference
 from fundusbench.training.checkpoint import read_state
+from fundusbench.util.paths import PACKAGE
 
 __all__ = ["Restorer", "read_image"]
 
@@ -74,10 +74,12 @@ def load_method(weights: Path) -> tuple[Enhancer, int]:
     state = read_state(weights)
     if not state.keys() >= {"method", "settings", "size", "weights"}:
         raise BenchError(f"{weights} holds no finished method: give a run's model/weights.safetensors")
-    if (name := state["method"]) not in plugins.found("methods"):
+    if (name := state["method"]) not in discovery.found("methods"):
         raise BenchError(f"{weights} needs methods/{name}.py: run this in the folder where it was trained")
     with torch.random.fork_rng([]):
-        method = place(build(name, plugins.read_method(name).settings(state["settings"]), state["size"]), CPU)
+        method = place(
+            build(name, discovery.read_method(name).settings(state["settings"]), state["size"]), CPU
+        )
     needed = method.weights() if isinstance(method, Trainable) else {}
     if {key: needed[key].shape for key in needed} != {
         key: each.shape for key, each in state["weights"].items()

@@ -4,9 +4,13 @@ Planning evaluates a `Settings` class without importing its file, so the class b
 literals and names from `typing` and `pydantic`.
 """
 
+from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, JsonValue, PositiveFloat, PositiveInt
+
+Values = Mapping[str, JsonValue]
+"""The settings of a plug-in, whose own class is known only once its file is imported."""
 
 
 class Strict(BaseModel):
@@ -35,7 +39,7 @@ class TrainingSettings(LoopSettings):
     flips: bool = True
     match_grade: bool = False  # draw each unpaired target with its input's retinopathy grade
     scale: PositiveInt = 1  # the method works at this multiple of the preset's image size
-    pretrained: str | None = None  # a key of `fundusbench.pretrained.SOURCES`
+    pretrained: str | None = None  # a key of `fundusbench.nn.pretrained.SOURCES`
 
 
 class MixedPrecisionSettings(TrainingSettings):

@@ -12,7 +12,7 @@ from pathlib import Path
 from snakemake_interface_executor_plugins.settings import DeploymentMethod, ExecMode
 
 from fundusbench.errors import BenchError
-from fundusbench.paths import ROOT
+from fundusbench.util.paths import ROOT
 from fundusbench.planning.session import Session
 
 gc.disable()  # a plan holds much and frees little, so collections would only take time

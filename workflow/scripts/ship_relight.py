@@ -15,23 +15,24 @@ from typing import Any
 
 import torch
 
-from fundusbench.commands.folders import photographs
-from fundusbench.data.degradation import draw, render
+from fundusbench.cli.folders import photographs
+from fundusbench.data.arrays import Part, streamed, write_arrays
+from fundusbench.data.degradation.cofenet import draw, render
 from fundusbench.data.field import read_cropped
 from fundusbench.data.images import Image, shrink
-from fundusbench.data.manifest import Manifest
-from fundusbench.data.store import Part, streamed, write_arrays
-from fundusbench.files import write_rows
-from fundusbench.job import Job
-from fundusbench.jobs import segmenter
-from fundusbench.jobs.train import validation_ssim
+from fundusbench.data.sources.manifest import Manifest
 from fundusbench.method import Aids, Batch, Trainable, build, place
+from fundusbench.nn.tensors import to_tensor
+from fundusbench.runtime.job import Job
 from fundusbench.settings import SegmenterSettings
-from fundusbench.tensors import to_tensor
+from fundusbench.stages import segmenter
+from fundusbench.training import loop
 from fundusbench.training.batches import shuffled
 from fundusbench.training.checkpoint import write_state
 from fundusbench.training.inference import resized
-from fundusbench.training.loop import Training
+from fundusbench.training.methods import validation_ssim
+from fundusbench.training.step import Training
+from fundusbench.util.files import write_rows
 
 SIZE, THUMBNAIL = 256, 64
 LIGHTING = {"samples": 280_000, "batch_size": 32, "patterns": 4096, "jitter": 0.03, "detail_widths": []}
@@ -82,8 +83,10 @@ def train(folder: Path, settings: dict[str, Any], part: Part, held_out: Part, gi
         validate=partial(validation_ssim, method, held_out, DEVICE),
         precision="auto",
     )
-    training.run(folder)
-    training.say(f"{training.record.seconds / 60:.0f} minutes, SSIM {training.record.best['validation']:.4f}")
+    loop.run(training, folder)
+    loop.say(
+        training, f"{training.record.seconds / 60:.0f} minutes, SSIM {training.record.best['validation']:.4f}"
+    )
     return training.record.best["weights"]
 
 

@@ -1,5 +1,5 @@
 """Makes each file in a `eval/` folder a module of this package."""
 
-from fundusbench.paths import search_path
+from fundusbench.util.paths import search_path
 
 __path__ = [str(folder) for folder in search_path("eval")]

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
-from fundusbench.data.split import Split
+from fundusbench.data.sources.split import Split
 from fundusbench.errors import BenchError
-from fundusbench.planning.plugins import NAME, found
-from fundusbench.planning.validation import read_yaml, unknown, validate
+from fundusbench.plugins.discovery import NAME, found
 from fundusbench.settings import SegmenterSettings, Strict
+from fundusbench.util.validation import read_yaml, unknown, validate
 
 Item = TypeVar("Item")
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from fundusbench.data.catalogue import DataSet, Photographs, Vessels
+from fundusbench.data.sources.catalogue import DataSet, Photographs, Vessels
 from fundusbench.errors import BenchError
-from fundusbench.files import fingerprint
 from fundusbench.planning.config import Config
-from fundusbench.planning.plugins import found
-from fundusbench.planning.validation import read_yaml, unknown, validate
+from fundusbench.plugins.discovery import found
+from fundusbench.util.files import fingerprint
+from fundusbench.util.validation import read_yaml, unknown, validate
 
 Kind = TypeVar("Kind", Photographs, Vessels)
 

@@ -3,13 +3,13 @@
 import shlex
 from pathlib import Path
 
-from fundusbench.data.catalogue import walk
+from fundusbench.data.listing import walk
 from fundusbench.errors import BenchError
-from fundusbench.files import checksum, fingerprint
 from fundusbench.planning.config import External
 from fundusbench.planning.datasets import stamps
 from fundusbench.planning.jobs import Planned
 from fundusbench.planning.plan import Plan, run_folder
+from fundusbench.util.files import checksum, fingerprint
 
 # Not every file, because research code writes its logs and weights beside itself.
 SOURCE_SUFFIXES = {

@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fundusbench.files import fingerprint, replacing
-from fundusbench.job import provenance
-from fundusbench.planning.source import code_digest
+from fundusbench.runtime.job import provenance
+from fundusbench.runtime.source import code_digest
+from fundusbench.util.files import fingerprint, replacing
 
 
 @dataclass(frozen=True, eq=False)
 class Planned:
-    """A call of `fundusbench.jobs.<rule>.run`, which fills the folder `results / name`."""
+    """A call of `fundusbench.stages.<rule>.run`, which fills the folder `results / name`."""
 
     results: Path
     rule: str
@@ -37,7 +37,7 @@ class Planned:
 
     @property
     def modules(self) -> list[str]:
-        return [f"fundusbench.jobs.{self.rule}", *self.plugins]
+        return [f"fundusbench.stages.{self.rule}", *self.plugins]
 
     @cached_property
     def code(self) -> str:
@@ -51,7 +51,7 @@ class Planned:
 
     @property
     def order(self) -> Path:
-        """The file from which `fundusbench.runner` learns what to do."""
+        """The file from which `fundusbench.runtime.runner` learns what to do."""
         return self.results / ".orders" / f"{self.key}.json"
 
     def write_order(self) -> None:

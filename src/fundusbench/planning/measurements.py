@@ -7,8 +7,8 @@ from fundusbench.planning.config import External
 from fundusbench.planning.external import collect
 from fundusbench.planning.jobs import Planned
 from fundusbench.planning.plan import Inputs, Plan, run_folder
-from fundusbench.planning.plugins import Plugin, TaskMeta
-from fundusbench.publish.layout import Measure
+from fundusbench.plugins.discovery import Plugin, TaskMeta
+from fundusbench.report.layout import Measure
 
 RESERVED = {
     "method",

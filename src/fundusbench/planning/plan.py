@@ -2,17 +2,19 @@
 
 from typing import Any
 
-from fundusbench.data.catalogue import Photographs, Vessels
+from fundusbench.data.sources.catalogue import Photographs, Vessels
 from fundusbench.errors import BenchError
-from fundusbench.planning import plugins
+from fundusbench.nn.pretrained import SOURCES
 from fundusbench.planning.config import Config, External
 from fundusbench.planning.datasets import describe, survey
 from fundusbench.planning.jobs import Planned
-from fundusbench.planning.plugins import MethodMeta, MetricMeta, Plugin, TaskMeta
-from fundusbench.planning.validation import unknown, validate
-from fundusbench.pretrained import SOURCES
+from fundusbench.plugins import discovery
+from fundusbench.plugins.discovery import MethodMeta, MetricMeta, Plugin, TaskMeta
 from fundusbench.settings import TrainingSettings
+from fundusbench.util.paths import PACKAGE
+from fundusbench.util.validation import unknown, validate
 
+SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
 Inputs = dict[str, Planned]
 Method = Plugin[MethodMeta] | External
 
@@ -27,7 +29,7 @@ class Plan:
             config.photographs: describe(config, config.photographs, Photographs),
             **{name: describe(config, name, Vessels) for name in config.vessels},
         }
-        built_in, measurements = list(plugins.found("methods")), list(plugins.found("eval"))
+        built_in, measurements = list(discovery.found("methods")), list(discovery.found("eval"))
         for name in config.settings.keys() - built_in:
             raise BenchError(f"settings: {unknown('method', name, built_in)}")
         for name in config.tasks.keys() - measurements:
@@ -36,13 +38,13 @@ class Plan:
             raise BenchError(f"external.{name}: methods/ has a method of that name, so choose another")
         validate(TrainingSettings, config.training, "training")
 
-        self.methods: dict[str, Method] = plugins.choose(
+        self.methods: dict[str, Method] = discovery.choose(
             "method",
             config.methods,
             [*built_in, *config.external],
-            lambda name: config.external.get(name) or plugins.read_method(name),
+            lambda name: config.external.get(name) or discovery.read_method(name),
         )
-        chosen = plugins.choose("metric", config.metrics, measurements, plugins.read_measurement).values()
+        chosen = discovery.choose("metric", config.metrics, measurements, discovery.read_measurement).values()
         self.tasks = [Plugin(p.name, p.module, p.meta) for p in chosen if isinstance(p.meta, TaskMeta)]
         self.metrics = [  # nothing is downloaded for a metric that the config does not name
             Plugin(p.name, p.module, p.meta)
@@ -74,6 +76,7 @@ class Plan:
         settings = {
             "description": description.model_dump(mode="json", exclude={"label", "help"}),
             "split": config.split.model_dump() if isinstance(description, Photographs) else None,
+            "barred": SHIPPED_PATIENTS.read_text().split() if config.split.unseen_by_shipped else [],
         }
         return self.add("prepare", name, settings, inputs, watched=watched)
 

@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fundusbench.devices import visible_gpus
 from fundusbench.errors import BenchError
-from fundusbench.job import provenance
-from fundusbench.jobs.fetch import stamp
-from fundusbench.paths import ROOT
 from fundusbench.planning.config import load_config
 from fundusbench.planning.external import export
 from fundusbench.planning.jobs import Planned
 from fundusbench.planning.plan import Plan
-from fundusbench.planning.source import reached
 from fundusbench.planning.tables import plan_tables
+from fundusbench.runtime.devices import visible_gpus
+from fundusbench.runtime.job import provenance
+from fundusbench.runtime.source import reached
+from fundusbench.stages.fetch import stamp
+from fundusbench.util.paths import ROOT
 
 
 class Session:

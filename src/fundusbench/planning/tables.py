@@ -1,16 +1,16 @@
 """Planning the tables, and so every run that they list."""
 
 from fundusbench.errors import BenchError
-from fundusbench.files import checksum
-from fundusbench.job import PROVENANCE
-from fundusbench.paths import PACKAGE
 from fundusbench.planning.config import External
 from fundusbench.planning.jobs import Planned
 from fundusbench.planning.measurements import measure, measures
 from fundusbench.planning.plan import Plan
-from fundusbench.publish.layout import Layout, Row
+from fundusbench.report.layout import Layout, Row
+from fundusbench.runtime.job import PROVENANCE
+from fundusbench.util.files import checksum
+from fundusbench.util.paths import PACKAGE
 
-TEMPLATE = PACKAGE / "publish/report.html"
+TEMPLATE = PACKAGE / "report/report.html"
 GROUPS = ["paired", "unpaired", "none", "control", "reference"]  # in the order of the rows
 
 

@@ -5,10 +5,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fundusbench.data.store import Part
+from fundusbench.data.arrays import Part
 from fundusbench.method import Batch
+from fundusbench.nn.tensors import to_tensor
 from fundusbench.settings import TrainingSettings
-from fundusbench.tensors import to_tensor
 
 
 def shuffled(count: int, seed: int, step: int, batch_size: int) -> NDArray[np.int64]:

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from fundusbench.errors import BenchError
-from fundusbench.files import replacing
+from fundusbench.util.files import replacing
 
 FORMAT = 1
 TENSOR = "$tensor"

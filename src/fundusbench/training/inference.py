@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fundusbench.data.store import Part
+from fundusbench.data.arrays import Part
 from fundusbench.errors import BenchError
 from fundusbench.method import Enhancer
-from fundusbench.tensors import to_tensor
+from fundusbench.nn.tensors import to_tensor
 
 BATCH_SIZE = 8
 

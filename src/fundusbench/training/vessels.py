@@ -11,14 +11,15 @@ from torch.nn import functional as F
 from torch.optim import Adam, Optimizer
 
 from fundusbench.data.images import Image
-from fundusbench.losses import linear_decay
 from fundusbench.method import Learner, Progress, Update, frozen, place
-from fundusbench.networks.segmenters import Cascade, UNet
+from fundusbench.nn.losses import linear_decay
+from fundusbench.nn.segmenters import Cascade, UNet
+from fundusbench.nn.tensors import to_tensor
 from fundusbench.settings import SegmenterSettings
-from fundusbench.tensors import to_tensor
+from fundusbench.training import loop
 from fundusbench.training.batches import shuffled
 from fundusbench.training.checkpoint import read_state
-from fundusbench.training.loop import Training
+from fundusbench.training.step import Training
 
 Floats = NDArray[np.float32]
 
@@ -62,7 +63,20 @@ def train_segmenter(
     device: torch.device,
     folder: Path,
 ) -> Training[tuple[Tensor, Tensor]]:
-    """Train from scratch on square images and their labels, with crops, flips and quarter turns."""
+    """Train to the end, resuming from any checkpoint in `folder`."""
+    training = segmenter_training(name, examples, settings, seed, device)
+    loop.run(training, folder)
+    return training
+
+
+def segmenter_training(
+    name: str,
+    examples: Sequence[tuple[Image, Image]],
+    settings: SegmenterSettings,
+    seed: int,
+    device: torch.device,
+) -> Training[tuple[Tensor, Tensor]]:
+    """From scratch, on square images and their labels, with crops, flips and quarter turns."""
     side = min(min(len(image), settings.crop or len(image)) for image, _ in examples)
 
     def batch(step: int) -> tuple[Tensor, Tensor]:
@@ -76,9 +90,7 @@ def train_segmenter(
         return both[:, :3], both[:, 3:].round()
 
     torch.manual_seed(seed)
-    training = Training(name, place(Segmenter(settings), device), batch, settings.steps, seed)
-    training.run(folder)
-    return training
+    return Training(name, place(Segmenter(settings), device), batch, settings.steps, seed)
 
 
 def load_segmenter(folder: Path, device: torch.device) -> Callable[[Tensor], Tensor]:

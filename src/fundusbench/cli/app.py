@@ -1,0 +1,127 @@
+"""The `fundusbench` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from fundusbench.util.explain import explain
+
+app = typer.Typer(
+    help="A benchmark for retinal fundus image enhancement.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Preset = Annotated[str | None, Option(metavar="NAME", help="demo, laptop, paper or your own.")]
+EyeQ = Annotated[str | None, Option(metavar="DIR", help="The folder of EyeQ.")]
+Drive = Annotated[str | None, Option(metavar="DIR", help="The folder of DRIVE.")]
+Methods = Annotated[str | None, Option(metavar="A,B", help="The rows, such as tpot,identity.")]
+Seeds = Annotated[str | None, Option(metavar="0,1", help="The training seeds.")]
+
+
+def given(**options: str | None) -> dict[str, str]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def run(
+    context: typer.Context,
+    preset: Preset = None,
+    eyeq: EyeQ = None,
+    drive: Drive = None,
+    methods: Methods = None,
+    seeds: Seeds = None,
+    slurm: Annotated[bool, Option("--slurm", help="Submit the jobs with the shipped Slurm profile.")] = False,
+) -> None:
+    """Run the benchmark in this folder. Further options go to Snakemake."""
+    from fundusbench.cli.run import run
+
+    run(given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds), slurm, context.args)
+
+
+@app.command()
+def check(
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="Check this method's contract instead.")
+    ] = None,
+    preset: Preset = None,
+    eyeq: EyeQ = None,
+    drive: Drive = None,
+    methods: Methods = None,
+    seeds: Seeds = None,
+) -> None:
+    """Check data, weights, GPU and disk, and estimate a run's hours."""
+    from fundusbench.cli.check import check_method, check_run
+
+    overrides = given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds)
+    if method:
+        check_method(method, overrides)
+    else:
+        check_run(overrides)
+
+
+@app.command("methods")
+def list_methods() -> None:
+    """List the methods that are found."""
+    from fundusbench.cli.methods import list_methods
+
+    list_methods()
+
+
+@app.command()
+def new_method(name: str) -> None:
+    """Write a short, working method to methods/NAME.py."""
+    from fundusbench.cli.methods import new_method
+
+    new_method(name)
+
+
+@app.command()
+def enhance(
+    source: Annotated[Path, Argument(metavar="IN", help="A photograph, or a folder tree of them.")],
+    destination: Annotated[Path, Argument(metavar="OUT", help="Gets the results, under the same names.")],
+    weights: Annotated[Path | None, Option(metavar="FILE", help="A run's model/weights.safetensors.")] = None,
+    page: Annotated[Path | None, Option(metavar="FILE.html", help="Write a before-and-after page.")] = None,
+) -> None:
+    """Enhance photographs at their own size. For research, not for diagnosis."""
+    from fundusbench.cli.enhance import enhance
+
+    enhance(source, destination, weights, page)
+
+
+@app.command()
+def degrade(
+    source: Annotated[Path, Argument(metavar="IN", help="A photograph, or a folder tree of them.")],
+    destination: Annotated[Path, Argument(metavar="OUT", help="Gets clean/, degraded/ and draws/.")],
+    seed: int = 0,
+    code: Annotated[str, Option(help="Three digits that switch blur, spots and illumination.")] = "111",
+) -> None:
+    """Crop photographs to 512 px, and write a degraded copy of each."""
+    from fundusbench.cli.degrade import degrade
+
+    degrade(source, destination, seed, code)
+
+
+@app.command()
+def score(
+    reference: Annotated[Path, Argument(metavar="REFERENCE")],
+    candidate: Annotated[Path, Argument(metavar="CANDIDATE")],
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write one row per image here.")] = None,
+    metric: Annotated[list[str] | None, Option(metavar="NAME", help="A further metric from eval/.")] = None,
+) -> None:
+    """Pair two folders by name, and score them with SSIM and PSNR."""
+    from fundusbench.cli.score import score
+
+    score(reference, candidate, csv, ["ssim", "psnr", *(metric or [])])
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        sys.exit(f"Error: {explain(error)}")

@@ -1,0 +1,1 @@
+"""Ways to spoil or alter a clean photograph."""

@@ -1,1 +1,0 @@
-"""Networks that several methods or tasks share."""

@@ -1,0 +1,1 @@
+"""Networks, losses and pretrained weights that several methods or tasks share."""

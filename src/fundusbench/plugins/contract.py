@@ -1,0 +1,114 @@
+"""What every method must do, tried in seconds on drawn retinas."""
+
+import tempfile
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fundusbench.data.degradation.cofenet import draw, render, spot_mask
+from fundusbench.data.images import shrink
+from fundusbench.data.synthetic import draw_retina
+from fundusbench.errors import BenchError
+from fundusbench.method import Aids, Batch, Enhancer, Trainable, build, frozen, no_segmenter, place
+from fundusbench.nn import pretrained
+from fundusbench.nn.tensors import to_tensor
+from fundusbench.plugins.discovery import MethodMeta, Plugin
+from fundusbench.settings import SegmenterSettings
+from fundusbench.training.checkpoint import read_state, write_state
+from fundusbench.training.step import Training
+from fundusbench.training.vessels import Segmenter
+
+STEPS = 10
+
+
+@cache
+def drawn(patient: int) -> list[np.ndarray]:
+    image, _, mask = draw_retina(0, patient, "left")
+    draws = draw(0, str(patient))
+    return [render(image, mask, draws), image, mask, spot_mask(draws)]
+
+
+def drawn_batch(count: int, side: int, paired: bool, device: torch.device) -> Batch:
+    arrays = zip(*(drawn(patient % 4) for patient in range(count)), strict=True)
+    low, clean, mask, spots = (
+        to_tensor(np.stack([shrink(each, side) for each in kind]), device) for kind in arrays
+    )
+    return Batch(low, clean, mask, spots) if paired else Batch(low, clean.roll(1, 0), mask)
+
+
+def practice_run(
+    plugin: Plugin[MethodMeta],
+    settings: dict[str, Any],
+    size: int,
+    segmenter: SegmenterSettings,
+    device: torch.device,
+) -> Training[Batch]:
+    """A training on one drawn batch, against an untrained S_N. It is good for checks and timing only."""
+    side = size * settings["scale"]
+    method = place(build(plugin.name, settings, side), device)
+    if not isinstance(method, Trainable):
+        raise BenchError("its META says that it is trained, so its Method must extend Trainable")
+    weights = pretrained.load(settings["pretrained"]) if settings["pretrained"] else {}
+    method.setup(
+        Aids(device, frozen(Segmenter(segmenter), device) if plugin.meta.segmenter else no_segmenter, weights)
+    )
+    batch = drawn_batch(settings["batch_size"], side, plugin.meta.supervision == "paired", device)
+    return Training(
+        plugin.name, method, lambda _: batch, STEPS, seed=0, rows=1, precision=settings["precision"]
+    )
+
+
+def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> Iterator[str]:
+    """Yields each promise once it is shown to hold, and raises BenchError at the first that does not."""
+    device, side = torch.device("cpu"), size * settings.get("scale", 1)
+    low = drawn_batch(2, side, True, device).low
+    torch.manual_seed(0)
+    method = place(build(plugin.name, settings, side), device)
+    output_of(method, low)
+    yield "enhance() keeps the shape, and stays between 0 and 1"
+    if not plugin.meta.trained:
+        return
+
+    training = practice_run(
+        plugin, settings | {"batch_size": 2}, size, SegmenterSettings(width=4, depth=2), device
+    )
+    before = deepcopy([[*each.param_groups[0]["params"]] for each in training.optimizers.values()])
+    assert isinstance(training.learner, Trainable)
+    untrained = output_of(training.learner, low)
+    for _ in range(STEPS):
+        training.advance()
+    yield f"{STEPS} training steps have finite losses"
+
+    for (name, optimizer), earlier in zip(training.optimizers.items(), before, strict=True):
+        if all(map(torch.equal, optimizer.param_groups[0]["params"], earlier)):
+            raise BenchError(f"the optimiser `{name}` changed no weight: does updates() yield a loss for it?")
+    trained = output_of(training.learner, low)
+    if trained.equal(untrained):
+        raise BenchError("training left the output of enhance() as it was")
+    yield "training changes the weights and the output"
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_state(path := Path(folder, "weights.safetensors"), {"weights": training.learner.weights()})
+        method.load_state_dict(method.state_dict() | read_state(path)["weights"])
+    if not output_of(method, low).equal(trained):
+        raise BenchError("saved weights give another output: keep all state in parameters and buffers")
+    yield "saved weights give the same output"
+
+
+@torch.no_grad()
+def output_of(method: Enhancer, low: Tensor) -> Tensor:
+    torch.manual_seed(0)
+    output = method.eval().enhance(low.clone())
+    if output.shape != low.shape:
+        raise BenchError(f"enhance() made the shape {list(output.shape)} from {list(low.shape)}")
+    if not (output.min() >= 0 and output.max() <= 1):
+        raise BenchError(
+            f"enhance() gave values from {output.min():.3g} to {output.max():.3g}, not from 0 to 1"
+        )
+    return output

@@ -1,0 +1,84 @@
+"""The report's plots."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fundusbench.report.layout import BASELINE, Measure
+from fundusbench.report.results import scores_of
+from fundusbench.report.tables import Tables
+
+COLOUR = "#1a66c9"
+THEME = {"text.parse_math": False, "pdf.fonttype": 42}  # a label with dollar signs stays text
+
+
+def panels(measures: list[Measure], rows: int) -> tuple[Figure, Iterator[tuple[Axes, Measure]]]:
+    figure = Figure(figsize=(11, 1 + 0.32 * rows), layout="constrained")
+    return figure, zip(
+        figure.subplots(1, len(measures), sharey=True, squeeze=False)[0], measures, strict=True
+    )
+
+
+def per_image(tables: Tables, measures: list[Measure]) -> Figure:
+    rows = [row for row in tables.layout.rows if not row.is_reference] or tables.layout.rows
+    figure, pairs = panels(measures, len(rows))
+    for axes, measure in pairs:
+        values = [
+            scores_of(tables.inputs, row, measure).groupby("image")["value"].mean().to_numpy() for row in rows
+        ]
+        sns.boxplot(
+            values, orient="h", color=COLOUR, fill=False, fliersize=2, linewidth=1, width=0.6, ax=axes
+        )
+        axes.set_yticks(range(len(rows)), [row.label for row in rows])
+        axes.set_xlabel(measure.label)
+    return figure
+
+
+def differences(tables: Tables, measures: list[Measure]) -> Figure:
+    """Each method minus no enhancement."""
+    summary = tables.methods
+    rows = [row for row in summary.rows if row.method != BASELINE and not row.is_reference]
+    figure, pairs = panels(measures, len(rows))
+    for axes, measure in pairs:
+        for place, row in enumerate(rows):
+            if gain := summary.gains.get((row.key, measure.name)):
+                axes.errorbar(gain.value, place, xerr=gain.margin, fmt="o", markersize=4, color=COLOUR)
+        axes.axvline(0, color="0.3", linewidth=1)
+        axes.set_yticks(range(len(rows)), [row.label for row in rows])
+        axes.set(xlabel=f"Change in {measure.label}", ylim=(len(rows) - 0.5, -0.5))
+    return figure
+
+
+def training_curves(histories: dict[str, list[pd.DataFrame]]) -> Figure:
+    """For each label, with a history per seed: validation SSIM above, and the first seed's losses below."""
+    across = min(4, len(histories))
+    down = -(-len(histories) // across)
+    figure = Figure(figsize=(11, 4.6 * down), layout="constrained")
+    grid = figure.subplots(2 * down, across, squeeze=False)
+    for place in range(across * down):
+        top, bottom = grid[2 * (place // across) :][:2, place % across]
+        if place >= len(histories):
+            top.remove()
+            bottom.remove()
+            continue
+        label, seeds = list(histories.items())[place]
+        for history in seeds:
+            sns.lineplot(history, x="step", y="validation", color=COLOUR, ax=top)
+        top.set(title=label, xlabel="", ylabel="Validation SSIM")
+        terms = seeds[0].set_index("step").drop(columns="validation")
+        sns.lineplot(terms, dashes=False, linewidth=1, ax=bottom)
+        bottom.set(yscale="symlog" if terms.abs().max().max() > 10 else "linear", ylabel="Loss term")
+        bottom.yaxis.set_major_formatter("{x:g}")  # powers of ten need the maths that `THEME` turns off
+        bottom.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.28),
+            ncols=2,
+            fontsize=6,
+            frameon=False,
+            columnspacing=0.8,
+            handlelength=1,
+        )
+    return figure

@@ -1,0 +1,1 @@
+"""Running one job: its context, the store of models, digests of code, locks and devices."""

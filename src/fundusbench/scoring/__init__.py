@@ -1,0 +1,1 @@
+"""Fidelity of images, and the statistics of scores."""

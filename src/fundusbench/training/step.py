@@ -1,0 +1,125 @@
+"""One step of training, for every method and segmenter.
+
+All that decides the weights is here, and an edit counts as a change to every model's code. Saving, resuming
+and reporting are in `loop.py`.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+import torch
+from torch import Tensor
+
+from fundusbench.errors import BenchError
+from fundusbench.method import BatchType, Learner, Progress, Update
+from fundusbench.precision import uses_bfloat16
+from fundusbench.util.files import derived_seed
+
+MOST_UNREAD = 20  # reading a loss makes the CPU wait for the GPU, so it is not done at every step
+
+
+@dataclass
+class Record:
+    """How far a training has come, and what it has seen on the way."""
+
+    step: int = 0
+    seconds: float = 0.0
+    history: list[dict[str, float]] = field(default_factory=list)
+    pending: dict[str, list[float]] = field(default_factory=dict)  # values since the last row
+    best: dict[str, Any] = field(default_factory=dict)  # step, validation score and weights
+
+
+@dataclass
+class Training(Generic[BatchType]):
+    """All randomness follows from the seed and the step, so a checkpoint needs no generator's state."""
+
+    name: str
+    learner: Learner[BatchType]
+    batches: Callable[[int], BatchType]  # by step
+    steps: int
+    seed: int
+    rows: int = 20  # of the history, evenly spaced; `validate` runs at each
+    validate: Callable[[], float] | None = None  # higher is better
+    precision: str = "float32"  # of the forward passes
+
+    def __post_init__(self) -> None:
+        self.record = Record()
+        self.unread: list[dict[str, Tensor]] = []  # the loss terms of the latest steps
+        self.device = next(self.learner.parameters()).device
+        self.bfloat16 = uses_bfloat16(self.precision, self.device)
+        self.optimizers = self.learner.optimizers()
+        for group in self.parameter_groups():
+            group["initial_lr"] = group["lr"]
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self.optimizers.values() for group in optimizer.param_groups]
+
+    def advance(self) -> None:
+        """One batch: every update that the learner asks for, and a row of history if one is due."""
+        record, started = self.record, time.monotonic()
+        logged = (record.step + 1) * self.rows // self.steps > record.step * self.rows // self.steps
+        progress = Progress(record.step, record.step / self.steps, logged)
+        for group in self.parameter_groups():
+            group["lr"] = group["initial_lr"] * self.learner.schedule(progress.fraction)
+        self.reseed(record.step)
+        self.learner.train()
+
+        values: dict[str, Tensor] = {}
+        for name, terms in self.updates(progress):
+            optimizer = self.optimizers[name]
+            trained = [p for group in optimizer.param_groups for p in group["params"] if p.requires_grad]
+            optimizer.zero_grad()
+            torch.stack(list(terms.values())).sum().backward(inputs=trained)
+            optimizer.step()
+            values |= {f"{name}/{term}": value.detach() for term, value in terms.items()}
+        record.step += 1
+        self.unread.append(values)
+        if logged or len(self.unread) == MOST_UNREAD:
+            self.read_losses()
+        if logged:
+            self.add_row({note: value.item() for note, value in progress.notes.items()})
+        record.seconds += time.monotonic() - started
+
+    def read_losses(self) -> None:
+        unread, self.unread = self.unread, []
+        for step, values in enumerate(unread, self.record.step - len(unread) + 1):
+            for term, value in values.items():
+                if not math.isfinite(number := value.item()):
+                    raise BenchError(
+                        f"the loss term {term} became {number} at step {step:,}. "
+                        "Lower `learning_rate`, or that term's weight."
+                    )
+                self.record.pending.setdefault(term, []).append(number)
+
+    def updates(self, progress: Progress) -> Iterator[Update]:
+        """The learner's code runs in `precision`. Backward passes and optimisers must not."""
+        updates = self.learner.updates(self.batches(progress.step), progress)
+        while True:
+            with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
+                update = next(updates, None)
+            if update is None:
+                return
+            yield update
+
+    def reseed(self, step: int) -> None:
+        # Unlike torch.manual_seed, this queues no work for kinds of device that are not in use.
+        seed = derived_seed(self.seed, "step", step)
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed(seed)
+
+    def add_row(self, notes: dict[str, float]) -> None:
+        record = self.record
+        means = {term: sum(values) / len(values) for term, values in record.pending.items()}
+        row = {"step": record.step, **means, **notes}
+        if self.validate:
+            row["validation"] = score = self.validate()
+            if not record.best or score > record.best["validation"]:
+                weights = deepcopy(self.learner.weights())
+                record.best = {"step": record.step, "validation": score, "weights": weights}
+        record.history.append(row)
+        record.pending = {}
