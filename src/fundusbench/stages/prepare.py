@@ -18,7 +18,7 @@ REAL_PER_QUALITY = 4  # usable and reject photographs, for the gallery
 
 def run(job: Job, request: Prepare) -> None:
     folder, entries = Path(request.description.folder), request.description.entries()
-    if request.split:
+    if request.description.kind == "photographs":
         entries = choose(job, folder, entries, request.split, set(request.barred))
     else:
         for entry in entries:  # an official split with an image left out would be another benchmark
@@ -31,7 +31,9 @@ def run(job: Job, request: Prepare) -> None:
     (job.output / SOURCE).write_text(str(folder), encoding="utf-8")
 
 
-def choose(job: Job, folder: Path, entries: list[Entry], split: Split, barred: set[str]) -> list[Entry]:
+def choose(
+    job: Job, folder: Path, entries: list[Entry], split: Split | None, barred: set[str]
+) -> list[Entry]:
     skipped = []
 
     def readable(candidates: list[Entry], enough: int) -> list[Entry]:
@@ -40,6 +42,7 @@ def choose(job: Job, folder: Path, entries: list[Entry], split: Split, barred: s
             lambda entry: (entry, find_problem(folder, entry)), candidates, job.threads
         ):
             if problem:
+                job.watch(folder / entry.file)
                 print(f"Left out: {problem}", file=sys.stderr)
                 skipped.append(
                     {"file": entry.file, "reason": problem.removeprefix(f"{folder / entry.file}: ")}
@@ -51,6 +54,12 @@ def choose(job: Job, folder: Path, entries: list[Entry], split: Split, barred: s
         return kept
 
     good = [entry for entry in entries if entry.quality == "good"]
+    if split is None:
+        tested = [replace(entry, part="test") for entry in readable(good, len(good))]
+        if not tested:
+            raise BenchError(f"{folder} has no good photograph that can be read")
+        write_rows(job.output / "skipped.csv", ["file", "reason"], skipped)
+        return tested
     good = [entry for patient in patients_in_order(good, split.seed) for entry in patient]
     good = readable(good, len(good) if split.exact else split.total)
     split.require(len(good), f"Without its unreadable files, {folder}")

@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fundusbench.data.listing import find_images, folded, stem, walk
+from fundusbench.data.listing import EXTENSIONS, find_images, folded, stem, walk
 from fundusbench.data.sources.sheets import category, read_sheet
 from fundusbench.errors import BenchError
 from fundusbench.settings import Strict
 
+PACKED = ".gz"  # STARE is distributed with each file compressed
 QUALITIES = {
     "0": "good",
     "1": "usable",
@@ -35,10 +36,11 @@ class Entry:
     grade: str = ""
     label: str = ""
     mask: str = ""
+    low: str = ""  # a ready-made poor version of `file`
 
     @property
     def files(self) -> list[str]:
-        return [file for file in (self.file, self.label, self.mask) if file]
+        return [file for file in (self.file, self.label, self.mask, self.low) if file]
 
 
 class Description(Strict):
@@ -106,6 +108,31 @@ class Photographs(Description):
         return Entry(image, file, patient, quality=quality, grade=category(cells.get("grade", "")))
 
 
+class Pairs(Description):
+    """Poor photographs, each with its clean partner under the same name. All are for testing."""
+
+    kind: Literal["pairs"]
+    low: str = "low"
+    clean: str = "clean"
+
+    def entries(self) -> list[Entry]:
+        folder = Path(self.folder)
+        low, clean = (
+            {folded(image): (image, f"{side}/{file}") for image, file in find_images(folder / side).items()}
+            for side in (self.low, self.clean)
+        )
+        if alone := sorted((low | clean)[name][1] for name in low.keys() ^ clean.keys()):
+            raise BenchError(
+                f"{folder} has {len(alone):,} without a partner of the same name: {', '.join(alone[:5])}"
+            )
+        if not clean:
+            raise BenchError(f"{folder / self.clean} has no images")
+        return [
+            Entry(image, file, self.patient_of(image), "test", low=low[name][1])
+            for name, (image, file) in clean.items()
+        ]
+
+
 class VesselPart(Strict):
     """Paths in which `{id}` stands for what a photograph's files have in common."""
 
@@ -123,21 +150,26 @@ class VesselPart(Strict):
 
 
 class Vessels(Description):
-    """Photographs with vessel labels, in a training part and a test part."""
+    """Photographs with vessel labels, in a test part and usually a training part."""
 
     kind: Literal["vessels"]
-    train: VesselPart
+    train: VesselPart | None = None
     test: VesselPart
 
     def entries(self) -> list[Entry]:
-        files = walk(Path(self.folder))
-        train, test = self.part("train", self.train, files), self.part("test", self.test, files)
+        files = walk(Path(self.folder), (*EXTENSIONS, *(each + PACKED for each in EXTENSIONS)))
+        train = self.part("train", self.train, files) if self.train else []
+        test = self.part("test", self.test, files)
+        if not self.patient and counted_apart(train, test):
+            ids = ((entry, f"{entry.part}/{entry.image}") for entry in train + test)
+            return [replace(entry, image=image, patient=image) for entry, image in ids]
         if shared := {entry.patient for entry in train} & {entry.patient for entry in test}:
             raise BenchError(f"{self.folder}: patient {min(shared)} is in both `train` and `test`")
         return train + test
 
     def part(self, name: str, part: VesselPart, files: list[str]) -> list[Entry]:
-        present = {folded(file): file for file in files}
+        # In reverse order, a file that was unpacked beside its archive takes the archive's place.
+        present = {folded(file).removesuffix(PACKED): file for file in reversed(files)}
 
         def find(what: str, template: str, image: str) -> str:
             wanted = template.replace("{id}", image)
@@ -145,7 +177,7 @@ class Vessels(Description):
                 raise BenchError(f"{self.folder} lacks the {name} {what} {wanted}")
             return present.get(folded(wanted), "")
 
-        ids = part.ids(files)
+        ids = list(dict.fromkeys(part.ids([file.removesuffix(PACKED) for file in files])))
         annotations = {
             folded(each.replace("{id}", image)) for image in ids for each in (part.label, part.mask)
         }
@@ -162,4 +194,10 @@ class Vessels(Description):
         return entries
 
 
-DataSet = Annotated[Photographs | Vessels, Field(discriminator="kind")]
+def counted_apart(train: list[Entry], test: list[Entry]) -> bool:
+    """Whether the parts give the same ids to different files, as when each counts from 1."""
+    same_ids = {entry.image for entry in train} & {entry.image for entry in test}
+    return bool(same_ids) and {entry.file for entry in train}.isdisjoint(entry.file for entry in test)
+
+
+DataSet = Annotated[Photographs | Pairs | Vessels, Field(discriminator="kind")]

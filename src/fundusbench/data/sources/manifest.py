@@ -1,12 +1,17 @@
 """A prepared data set: the list of its photographs, and the way to their crops."""
 
+import gzip
+import tempfile
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from fundusbench.data.field import SIDE, crop, field_of_mask, find_field, read_cropped
-from fundusbench.data.images import Image, read_image, read_mask, shrink
+from fundusbench.data.images import MAX_MEGAPIXELS, Image, read_image, read_mask, shrink
+from fundusbench.data.sources.catalogue import PACKED
 from fundusbench.errors import BenchError
 from fundusbench.util.files import read_rows
 
@@ -14,11 +19,29 @@ Row = dict[str, str]
 SOURCE = ".source"  # holds the data's folder; hidden files are in no checksum, so the data may move
 
 
+def unpacking(read: Callable[[Path], Image], path: Path) -> Image:
+    """`read(path)`, also for a file that gzip has compressed."""
+    if path.suffix != PACKED:
+        return read(path)
+    limit = 3 * MAX_MEGAPIXELS * 10**6
+    with tempfile.TemporaryDirectory() as folder:
+        unpacked = Path(folder, path.stem)
+        try:
+            with gzip.open(path) as packed:
+                if unpacked.write_bytes(packed.read(limit + 1)) > limit:
+                    raise BenchError(f"{path}: over the limit of {limit // 10**6} MB when unpacked")
+            return read(unpacked)
+        except (OSError, EOFError, zlib.error) as error:
+            raise BenchError(f"{path}: cannot be unpacked: {error}") from None
+        except BenchError as error:
+            raise BenchError(str(error).replace(str(unpacked), str(path))) from None
+
+
 def read_labelled(folder: Path, row: Row) -> tuple[Image, Image, Image]:
     """A vessel set's photograph, label and mask, cropped alike at the photograph's own scale."""
     path = folder / row["file"]
-    image = read_image(path)
-    given = {name: read_mask(folder / row[name]) for name in ("label", "mask") if row[name]}
+    image = unpacking(read_image, path)
+    given = {name: unpacking(read_mask, folder / row[name]) for name in ("label", "mask") if row[name]}
     for name, array in given.items():
         if array.shape != image.shape[:2]:
             raise BenchError(f"{folder / row[name]} is not the size of its photograph, {path}")
@@ -31,8 +54,25 @@ def read_labelled(folder: Path, row: Row) -> tuple[Image, Image, Image]:
     return crop(image, field, side), crop(given["label"], field, side), mask
 
 
+def read_pair(folder: Path, row: Row) -> tuple[Image, Image, Image]:
+    """A pair's clean and poor crops and their mask, at 512 px. The clean picture shows where the field is."""
+    path = folder / row["file"]
+    clean, low = read_image(path), read_image(folder / row["low"])
+    if low.shape != clean.shape:
+        raise BenchError(f"{folder / row['low']} is not the size of its clean partner, {path}")
+    try:
+        field = find_field(clean)
+    except BenchError as error:
+        raise BenchError(f"{path}: {error}") from None
+    mask = field.mask(SIDE)
+    return crop(clean, field) & mask[..., None], crop(low, field) & mask[..., None], mask
+
+
 def read_entry(folder: Path, row: Row) -> tuple[Image, Image, Image | None]:
     """The crop and its mask at 512 px, and the label, if there is one, at its own scale."""
+    if row.get("low"):
+        clean, _, mask = read_pair(folder, row)
+        return clean, mask, None
     if not row["label"]:
         return *read_cropped(folder / row["file"]), None
     image, label, mask = read_labelled(folder, row)
@@ -47,7 +87,7 @@ def shrink_label(label: Image, size: int) -> Image:
 
 class Manifest:
     def __init__(self, folder: Path) -> None:
-        self.rows = read_rows(folder / "manifest.csv")
+        self.rows = [{"low": ""} | row for row in read_rows(folder / "manifest.csv")]  # format 1 has no `low`
         self.source = Path((folder / SOURCE).read_text(encoding="utf-8"))
 
     def part(self, name: str) -> list[Row]:
@@ -55,3 +95,7 @@ class Manifest:
 
     def read(self, row: Row) -> tuple[Image, Image, Image | None]:
         return read_entry(self.source, row)
+
+    def read_low(self, row: Row) -> Image:
+        """A ready-made pair's poor picture, cropped and masked as `read` gives its clean partner."""
+        return read_pair(self.source, row)[1]
