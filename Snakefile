@@ -18,14 +18,15 @@ rule all:
     default_target: True
     localrule: True
     input:
-        outputs(),
+        tables=rules.tables.output,
+        report=rules.write_report.output,
 
 
 rule setup:
     """All that needs the network: pretrained weights and, with --use-conda, the environments."""
     localrule: True
     input:
-        outputs("fetch"),
+        session.outputs("fetch"),
         [RESULTS / ".environments" / name for name in ENVIRONMENTS],
 
 
@@ -33,11 +34,11 @@ rule models:
     """Every trained method, with no look at the test images."""
     localrule: True
     input:
-        outputs("train"),
+        session.outputs("train", "/model"),
 
 
 rule export:
     """The images to be enhanced, as PNG files for a method that runs elsewhere."""
     localrule: True
     input:
-        RESULTS / "export/inputs",
+        session.exported_inputs,

@@ -10,7 +10,7 @@ from benchmarks import commands, kernels, material, steps
 from benchmarks.timing import heading
 from fundusbench.cli.folders import photographs
 from fundusbench.plugins import discovery
-from fundusbench.runtime.runner import processor
+from fundusbench.runtime.stage import processor
 
 PARTS = ("kernels", "steps", "commands")
 

@@ -15,15 +15,15 @@ from benchmarks.timing import Timing, compare, heading, row
 from fundusbench.data.field import crop_photograph
 from fundusbench.data.images import read_image
 from fundusbench.method import Trainable, build
-from fundusbench.runtime.job import provenance
+from fundusbench.runtime.provenance import provenance
 from fundusbench.training.checkpoint import write_state
 
 FILES, SIDE = 24, 2048  # for the commands that take folders
 PHOTOGRAPHS, VESSEL_IMAGES = 200, 8  # for the workflow
 STAGES = {
     "Check and split photographs": "data/copies/manifest",
-    "Crop, degrade and store them": "data/copies/128px",
-    "Enhance with Relight": "runs/relight.seed0/enhanced",
+    "Crop, degrade and store them": "data/copies/training/128px",
+    "Enhance with Relight": "runs/relight.seed0/enhanced/copies",
     "Score": "runs/relight.seed0/scores",
     "Train and score the downstream segmenter": "runs/relight.seed0/tasks/segmentation.drive",
     "Audit": "runs/relight.seed0/tasks/audit.probes",
@@ -111,7 +111,7 @@ def workflow(folder: Path, drive: Path, times: int) -> tuple[Timing, Timing, dic
     return (
         preparing,
         rest,
-        {stage: provenance(folder / "results/laptop" / job)["seconds"] for stage, job in STAGES.items()},
+        {stage: provenance(folder / "results/laptop" / job).seconds for stage, job in STAGES.items()},
     )
 
 

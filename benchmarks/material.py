@@ -7,7 +7,6 @@ import torch
 
 from fundusbench.data.degradation.cofenet import draw, render, spot_mask
 from fundusbench.data.images import shrink
-from fundusbench.data.sources.catalogue import Vessels
 from fundusbench.data.sources.manifest import read_entry, shrink_label
 from fundusbench.method import Batch
 from fundusbench.nn.tensors import to_tensor
@@ -23,7 +22,7 @@ SEGMENTER = SegmenterSettings(width=8, depth=2, crop=48, samples=2400, learning_
 
 def prepare(drive: Path, folder: Path) -> None:
     """Crop and degrade DRIVE, and train a small segmenter on it."""
-    entries = describe(load_config({"preset": "paper", "drive": str(drive)}), "drive", Vessels).entries()
+    entries = describe(load_config({"preset": "paper", "drive": str(drive)}), "drive", "vessels").entries()
     arrays, examples = [], []
     for entry in entries:
         clean, mask, label = read_entry(drive, vars(entry))

@@ -48,7 +48,9 @@ def main() -> None:
         "methods": arguments.methods,
         "metrics": ["ssim"],
         "ablation": {"values": [1]},
-        "settings": {name: {"samples": int(SHARE * own["samples"])} for name, own in laptop.items()},
+        "settings": {
+            name: {"samples": int(SHARE * int(str(own["samples"])))} for name, own in laptop.items()
+        },
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config").mkdir()

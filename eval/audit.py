@@ -14,7 +14,7 @@ from skimage.morphology import skeletonize
 from fundusbench.data.degradation.alterations import BRIGHT, DARK
 from fundusbench.data.images import Image
 from fundusbench.scoring.fidelity import Mask, psnr
-from fundusbench.task import Scores, Trial
+from fundusbench.task import Evaluation, Scores
 from fundusbench.training.vessels import load_segmenter, predict
 
 META = {
@@ -51,17 +51,19 @@ META = {
 }
 
 LOST, INVENTED = 1, 2  # in changes.npy, which the gallery draws over the outputs
+MOST_LOST = 0.9
 
 
-def evaluate(trial: Trial, settings: object) -> Scores:
-    device = torch.device(trial.job.device)
-    judge = load_segmenter(trial.job.inputs["judge"], device)
-    return audit(trial, lambda image: predict(judge, [image], device)[0] > 0.5)
+def evaluate(evaluation: Evaluation, settings: object) -> Scores:
+    device = torch.device(evaluation.device)
+    assert evaluation.judge
+    judge = load_segmenter(evaluation.judge, device)
+    return audit(evaluation, lambda image: predict(judge, [image], device)[0] > 0.5)
 
 
-def audit(trial: Trial, find_vessels: Callable[[Image], Mask]) -> Scores:
-    plain, lesions, erased, unchanged = map(trial.part, ("plain", "lesions", "erased", "unchanged"))
-    outputs = {name: trial.outputs(name) for name in ("plain", "lesions", "erased", "unchanged")}
+def audit(evaluation: Evaluation, find_vessels: Callable[[Image], Mask]) -> Scores:
+    plain, lesions, erased, unchanged = map(evaluation.part, ("plain", "lesions", "erased", "unchanged"))
+    outputs = {name: evaluation.outputs(name) for name in ("plain", "lesions", "erased", "unchanged")}
     rows, changes = [], []
     for index, row in enumerate(plain.rows):
         clean, output, field = plain["clean"][index], outputs["plain"][index], plain["mask"][index] == 255
@@ -86,9 +88,10 @@ def audit(trial: Trial, find_vessels: Callable[[Image], Mask]) -> Scores:
                 (shown * planted)[kinds == BRIGHT].sum(), (planted**2)[kinds == BRIGHT].sum()
             ),
             "erased_returned": share_returned(erased["sites"][index] * centreline, gapped, returned),
+            "failed": int(lost.sum() > MOST_LOST * centreline.sum()),  # a blank output invents nothing
         }
         rows.append(row | scores)
-    np.save(trial.job.output / "changes.npy", np.array(changes, np.uint8))
+    np.save(evaluation.output / "changes.npy", np.array(changes, np.uint8))
     returned_clean = zip(unchanged.rows, outputs["unchanged"], unchanged["clean"], strict=True)
     return rows + [row | {"clean_psnr": psnr(output, clean)} for row, output, clean in returned_clean]
 

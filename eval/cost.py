@@ -1,7 +1,6 @@
 """What a method costs. Times are those of the run itself, on the hardware in its provenance."""
 
-from fundusbench.runtime.job import provenance
-from fundusbench.task import Scores, Trial
+from fundusbench.task import Evaluation, Scores
 
 META = {
     "images": "photographs",
@@ -23,8 +22,8 @@ META = {
 }
 
 
-def evaluate(trial: Trial, settings: object) -> Scores:
-    record = provenance(trial.job.inputs["enhanced"])
-    seconds = record.get("training_seconds")
-    costs = {name: record.get(name) for name in ("parameters", "images_per_second")}
-    return [{"image": "all", "patient": "all", "training_minutes": seconds and seconds / 60, **costs}]
+def evaluate(evaluation: Evaluation, settings: object) -> Scores:
+    cost = evaluation.cost
+    minutes = cost.training_seconds and cost.training_seconds / 60
+    values = {"parameters": cost.parameters, "images_per_second": cost.images_per_second}
+    return [{"image": "all", "patient": "all", "training_minutes": minutes, **values}]

@@ -1,7 +1,7 @@
 """SSIM and PSNR under a second family of degradations, which no method trains on."""
 
 from fundusbench.scoring.fidelity import psnr, ssim
-from fundusbench.task import Scores, Trial
+from fundusbench.task import Evaluation, Scores
 
 META = {
     "images": "probes",
@@ -12,9 +12,9 @@ META = {
 }
 
 
-def evaluate(trial: Trial, settings: object) -> Scores:
-    part = trial.part("shifted")
+def evaluate(evaluation: Evaluation, settings: object) -> Scores:
+    part = evaluation.part("shifted")
     return [
         row | {"ssim_shifted": ssim(output, clean), "psnr_shifted": psnr(output, clean)}
-        for row, output, clean in zip(part.rows, trial.outputs("shifted"), part["clean"], strict=True)
+        for row, output, clean in zip(part.rows, evaluation.outputs("shifted"), part["clean"], strict=True)
     ]

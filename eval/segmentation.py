@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from fundusbench.scoring.fidelity import Mask
+from fundusbench.scoring.segmentation import has_failed
 from fundusbench.settings import SegmenterSettings
-from fundusbench.task import Scores, Trial
+from fundusbench.task import Evaluation, Scores
 from fundusbench.training.vessels import predict, train_segmenter
 
 META = {
@@ -40,14 +41,15 @@ class Settings(SegmenterSettings):
     pass
 
 
-def evaluate(trial: Trial, settings: Settings) -> Scores:
-    job, test, device = trial.job, trial.part("test"), torch.device(trial.job.device)
-    examples = list(zip(trial.outputs("train"), trial.part("train")["label"], strict=True))
-    training = train_segmenter(job.name, examples, settings, trial.seed, device, trial.state)
-    maps = np.stack(predict(training.learner.eval(), trial.outputs("test"), device))
-    np.save(job.output / "vessels.npy", (maps > 0.5) & (test["mask"] > 127))  # for Fig. 2
-    scores = pooled_scores(maps, test["label"] > 127, test["mask"] > 127)
-    return [row | each for row, each in zip(test.rows, scores, strict=True)]
+def evaluate(evaluation: Evaluation, settings: Settings) -> Scores:
+    test, device = evaluation.part("test"), torch.device(evaluation.device)
+    examples = list(zip(evaluation.outputs("train"), evaluation.part("train")["label"], strict=True))
+    training = train_segmenter(evaluation.name, examples, settings, evaluation.seed, device, evaluation.state)
+    maps = np.stack(predict(training.learner.eval(), evaluation.outputs("test"), device))
+    labels, masks = test["label"] > 127, test["mask"] > 127
+    np.save(evaluation.output / "vessels.npy", found := (maps > 0.5) & masks)  # for Fig. 2
+    scores, failed = pooled_scores(maps, labels, masks), map(has_failed, found, labels & masks)
+    return [row | each | {"failed": lost} for row, each, lost in zip(test.rows, scores, failed, strict=True)]
 
 
 def pooled_scores(maps: NDArray[np.floating], labels: Mask, masks: Mask) -> Scores:

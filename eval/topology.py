@@ -13,10 +13,11 @@ from pydantic import PositiveInt
 from skimage.morphology import skeletonize
 
 from fundusbench.data.images import Image, read_mask
-from fundusbench.data.sources.manifest import Manifest, read_labelled
+from fundusbench.data.sources.manifest import Manifest, read_labelled, unpacking
 from fundusbench.scoring.fidelity import Mask
+from fundusbench.scoring.segmentation import has_failed
 from fundusbench.settings import SegmenterSettings
-from fundusbench.task import Scores, Trial
+from fundusbench.task import Evaluation, Scores
 from fundusbench.training.vessels import predict, train_segmenter
 
 META = {
@@ -44,25 +45,28 @@ class Settings(SegmenterSettings):
     crop: PositiveInt | None = 256
 
 
-def evaluate(trial: Trial, settings: Settings) -> Scores:
-    job, device = trial.job, torch.device(trial.job.device)
-    manifest = Manifest(job.inputs["manifest"])
+def evaluate(evaluation: Evaluation, settings: Settings) -> Scores:
+    device = torch.device(evaluation.device)
+    manifests = {part: Manifest(folder) for part, folder in evaluation.manifests.items()}
 
     def at_native_size(part: str) -> list[tuple[Image, Image, Image]]:
-        labelled = (read_labelled(manifest.source, row) for row in manifest.part(part))
+        labelled = (read_labelled(manifests[part].source, row) for row in manifests[part].part(part))
         return [
             (local_contrast(cv2.resize(output, label.shape, interpolation=cv2.INTER_CUBIC)), label, mask)
-            for output, (_, label, mask) in zip(trial.outputs(part), labelled, strict=True)
+            for output, (_, label, mask) in zip(evaluation.outputs(part), labelled, strict=True)
         ]
 
     examples = [(image, label) for image, label, _ in at_native_size("train")]
-    segmenter = train_segmenter(job.name, examples, settings, trial.seed, device, trial.state).learner.eval()
-    rows = []
-    tested = zip(trial.part("test").rows, manifest.part("test"), at_native_size("test"), strict=True)
+    segmenter = train_segmenter(
+        evaluation.name, examples, settings, evaluation.seed, device, evaluation.state
+    ).learner.eval()
+    rows, manifest = [], manifests["test"]
+    tested = zip(evaluation.part("test").rows, manifest.part("test"), at_native_size("test"), strict=True)
     for row, files, (image, label, mask) in tested:
         found, truth = (predict(segmenter, [image], device)[0] > 0.5) & (mask > 0), label > 0
         components, loops = np.abs(np.subtract(betti(found), label_betti(manifest.source / files["label"])))
-        rows.append(row | {"cldice": cldice(found, truth), "betti0_error": components, "betti1_error": loops})
+        scores = {"cldice": cldice(found, truth), "betti0_error": components, "betti1_error": loops}
+        rows.append(row | scores | {"failed": has_failed(found, truth)})
     return rows
 
 
@@ -86,7 +90,7 @@ def betti(vessels: Mask) -> tuple[int, int]:
 
 def label_betti(path: Path) -> tuple[int, int]:
     """Of the label as distributed, since cropping to the field of view can cut pieces off."""
-    return betti(read_mask(path) > 0)
+    return betti(unpacking(read_mask, path) > 0)
 
 
 def cldice(found: Mask, truth: Mask) -> float:

@@ -33,21 +33,25 @@ def random_trunks(tmp_path_factory):
         yield cache
 
 
+@pytest.fixture(autouse=True)
+def own_plugins():
+    """No test sees the plug-ins of an earlier test's working folder."""
+    from helpers import forget_plugins
+
+    forget_plugins()
+
+
 @pytest.fixture(scope="session")
 def stages(tmp_path_factory):
-    """Drawn data and small segmenters at 64 px, made by calling the jobs directly."""
-    from helpers import run_job
+    """Drawn data and small segmenters at 64 px, by name."""
+    from helpers import run_here
 
-    from fundusbench.planning.config import load_config
-    from fundusbench.planning.plan import Plan
-
+    jobs = {name: f"data/{name}/64px" for name in ("eyeq", "drive", "probes")}
+    jobs |= {"training": "data/eyeq/training/64px"} | {
+        role: f"segmenters/{role}" for role in ("segmenter", "judge")
+    }
     changes = {"synthetic": {"patients": 9, "vessel_images": 3}, "split": {"validation": 2, "test": 6}}
     changes |= {"segmenter": {"samples": 160}, "judge": {"samples": 800}}
-    plan, folder = Plan(load_config({"preset": "demo", **changes})), tmp_path_factory.mktemp("stages")
-    jobs = plan.image_sets() | {role: plan.segmenter(role) for role in ("segmenter", "judge")}
-    with contextlib.chdir(folder):
-        for job in plan.jobs.values():
-            run_job(
-                job.rule, job.output, {name: each.output for name, each in job.inputs.items()}, **job.settings
-            )
-    return {name: folder / job.output for name, job in jobs.items()}
+    with contextlib.chdir(folder := tmp_path_factory.mktemp("stages")):
+        run_here(*jobs.values(), preset="demo", **changes)
+    return {name: folder / "results/demo" / job for name, job in jobs.items()}

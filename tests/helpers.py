@@ -5,13 +5,21 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_type_hints
+from unittest import mock
 
 import yaml
 
+from fundusbench.planning import versions
 from fundusbench.planning.config import load_config, merged
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.session import Session
+from fundusbench.planning.tables import plan_tables
 from fundusbench.plugins.discovery import read_method
+from fundusbench.runtime import source
 from fundusbench.runtime.job import Job
+from fundusbench.runtime.runner import Runner
+from fundusbench.util.paths import search_path
 
 REPOSITORY = Path(__file__).parents[1]
 TRAINED = ["tpot", "otre", "ott", "wgan", "context_ot", "cyclegan", "cunsb", "cofenet", "relight"]
@@ -25,6 +33,7 @@ TINY = {
     "ablation": {"values": [1]},
     "repeats": 1,
     "probes": 4,
+    "degradations": 0,
     "segmenter": {"samples": 160},
     "judge": {"samples": 320},
     "training": {"samples": 16, "validations": 4},
@@ -79,12 +88,58 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def run_job(rule, output, inputs, **settings):
+def run_job(stage, output, inputs, **request):
+    """Call a stage directly. Its result has no provenance."""
     output.mkdir(parents=True, exist_ok=True)
-    job = Job(rule, output, inputs, output.with_name(f"{output.name}.state"))
-    module = importlib.import_module(f"fundusbench.stages.{rule}")
-    module.run(job, module.Prepare(**settings)) if rule == "prepare" else module.run(job, **settings)
+    run = importlib.import_module(f"fundusbench.stages.{stage}").run
+    job = Job(stage, output, inputs, output.with_name(f"{output.name}.state"))
+    run(job, get_type_hints(run)["request"](**request))
     return output
+
+
+def forget_plugins():
+    """As in a new process: the working folder's plug-ins are found, read and imported anew."""
+    source.forget()
+    importlib.invalidate_caches()
+    for folder in source.PLUGIN_FOLDERS:
+        package = importlib.import_module(f"fundusbench.{folder}")
+        package.__path__ = [str(each) for each in search_path(folder)]
+        for name, module in list(sys.modules.items()):
+            if name.startswith(f"{package.__name__}.") and not Path(module.__file__).is_relative_to(
+                REPOSITORY
+            ):
+                del sys.modules[name]
+
+
+def planned(**overrides):
+    """What a run in the working folder would do, with every file read anew."""
+    forget_plugins()
+    versions.version.cache_clear()
+    return plan_tables(Plan(load_config(overrides)))
+
+
+def run_here(*targets, forced=False, **overrides):
+    """Run the jobs that do not hold in this process, as Snakemake would in others. Returns their names."""
+    forget_plugins()
+    with mock.patch.dict(os.environ):
+        session, done = Session.start(overrides, use_conda=False, forced=forced), []
+        plan = session.plan
+
+        def make(name):
+            job = plan.jobs[name]
+            if name in done or (session.review.holds(name) and not forced):
+                return
+            for earlier in job.earlier:
+                make(earlier)
+            shutil.rmtree(plan.results / name, ignore_errors=True)
+            inputs = {role: [plan.results / each for each in names] for role, names in job.inputs.items()}
+            with mock.patch("gc.freeze"):
+                Runner(plan, job, inputs).run()
+            done.append(name)
+
+        for target in targets or ["tables"]:
+            make(target)
+    return done
 
 
 def examples(heading):

@@ -17,7 +17,7 @@ from fundusbench.data.sources.manifest import Manifest
 from fundusbench.data.sources.split import Split, divide
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
-from fundusbench.planning.plan import SHIPPED_PATIENTS
+from fundusbench.planning.images import SHIPPED_PATIENTS
 from fundusbench.util.files import checksum, read_rows
 from fundusbench.util.paths import ROOT
 from fundusbench.util.validation import read_yaml
@@ -163,7 +163,13 @@ def test_an_unreadable_photograph_is_listed_and_left_out(tmp_path, capsys):
     }
 
     test = Part(
-        run_job("degrade", tmp_path / "degraded", {"manifest": prepared}, size=64, code="111", seed=0)
+        run_job(
+            "degrade",
+            tmp_path / "degraded",
+            {"manifest": prepared},
+            size=64,
+            parts={"test": {"part": "test", "degradation": {}}},
+        )
         / "test"
     )
     row = manifest.part("test")[1]

@@ -12,11 +12,12 @@ from scipy.ndimage import gaussian_filter
 from skimage import draw, measure, metrics
 from sklearn import metrics as sklearn
 
-from fundusbench.data.arrays import held_out, write_outputs
+from fundusbench.data.arrays import parts_in, write_outputs
 from fundusbench.data.sources.catalogue import Vessels
 from fundusbench.eval import lpips
 from fundusbench.nn import pretrained
 from fundusbench.planning.config import load_config
+from fundusbench.runtime.provenance import Provenance
 from fundusbench.scoring.fidelity import psnr, ssim
 from fundusbench.util.files import read_rows
 from fundusbench.util.paths import ROOT
@@ -119,12 +120,19 @@ def removes_spots(image):
     return cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
 
 
+def enhanced(folder, images, enhancer, source="low"):
+    for part in parts_in(images).values():
+        write_outputs(folder, part, map(enhancer, np.array(part[source])))
+    Provenance(name="enhanced", preset="demo", code="", settings={}).seal(folder)
+    return {"enhanced": folder, "images": images}
+
+
 @pytest.fixture
 def audit(stages, tmp_path):
     def scores(enhancer, source="low"):
-        for name, part in held_out({"probes": stages["probes"]}):
-            write_outputs(tmp_path / "enhanced", name, part, map(enhancer, np.array(part[source])))
-        inputs = {"enhanced": tmp_path / "enhanced", "data": stages["probes"], "judge": stages["judge"]}
+        inputs = enhanced(tmp_path / "enhanced", stages["probes"], enhancer, source) | {
+            "judge": stages["judge"]
+        }
         run_job(
             "evaluate", tmp_path / "audit", inputs, task="audit", dataset="probes", settings={}, seeds=[0]
         )
@@ -135,7 +143,7 @@ def audit(stages, tmp_path):
 
 
 def test_the_audit_finds_no_fault_with_the_originals(audit):
-    perfect = {"vessels_lost": 0, "vessels_invented": 0, "erased_returned": 0, "clean_psnr": 100}
+    perfect = {"vessels_lost": 0, "vessels_invented": 0, "erased_returned": 0, "clean_psnr": 100, "failed": 0}
     assert audit(np.copy, "clean") == pytest.approx(perfect | {"dark_lesions": 1, "bright_lesions": 1})
 
 
@@ -149,10 +157,8 @@ def test_the_audit_catches_bad_enhancers(audit):
 
 
 def test_the_audit_notices_when_erased_vessels_come_back(stages, audit):
-    parts = dict(held_out({"probes": stages["probes"]}))
-    whole = dict(
-        zip(map(bytes, parts["probes/erased"]["clean"]), parts["probes/plain"]["clean"], strict=True)
-    )
+    parts = parts_in(stages["probes"])
+    whole = dict(zip(map(bytes, parts["erased"]["clean"]), parts["plain"]["clean"], strict=True))
     assert audit(lambda image: whole.get(bytes(image), image), "clean")["erased_returned"] == 1
 
 
@@ -168,9 +174,7 @@ def test_local_contrast_ignores_a_slope_of_light():
 
 def test_the_topology_segmenter_finds_vessels_with_every_seed(stages, tmp_path, monkeypatch):
     monkeypatch.chdir(stages["drive"].parents[4])  # the manifest names its photographs from there
-    for name, part in held_out({"drive": stages["drive"]}):
-        write_outputs(tmp_path / "enhanced", name, part, part["low"])
-    inputs = {"enhanced": tmp_path / "enhanced", "data": stages["drive"]}
+    inputs = enhanced(tmp_path / "enhanced", stages["drive"], np.copy)
     inputs["manifest"] = stages["drive"].with_name("manifest")
     settings = load_config({"preset": "demo"}).tasks["topology"]
     run_job(

@@ -24,11 +24,13 @@ CPU = torch.device("cpu")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 
 
-def train(stages, output, name, trunk=None, stop=1, **changes):
+def train(stages, output, name, first=None, stop=1, **changes):
     settings = narrow(name) | {"samples": 20, "batch_size": 2, "validations": 3} | changes
     if name == "cyclegan":
         settings["history"] = 3  # full before the kill
-    inputs = {"data": stages["eyeq"], "segmenter": stages["segmenter"]} | ({"trunk": trunk} if trunk else {})
+    inputs = {"data": stages["training"], "segmenter": stages["segmenter"]} | (
+        {"first_phase": first} if first else {}
+    )
     paired = read_method(name).meta.supervision == "paired"
     return run_job("train", output, inputs, method=name, settings=settings, paired=paired, seed=3, stop=stop)
 
@@ -76,10 +78,10 @@ def test_a_killed_run_resumes_to_the_same_weights(name, stages, random_trunks, t
 
 
 def test_a_branch_equals_a_whole_run_and_selects_within_its_own_phase(stages, tmp_path):
-    trunk = train(stages, tmp_path / "trunk", "tpot", stop=0.5)
-    killed(5, signal.SIGKILL, lambda: train(stages, tmp_path / "branch", "tpot", trunk, lambda_topo=10))
+    first = train(stages, tmp_path / "first", "tpot", stop=0.5)
+    killed(5, signal.SIGKILL, lambda: train(stages, tmp_path / "branch", "tpot", first, lambda_topo=10))
     branch, other = (
-        train(stages, tmp_path / name, "tpot", trunk, lambda_topo=weight)
+        train(stages, tmp_path / name, "tpot", first, lambda_topo=weight)
         for name, weight in (("branch", 10), ("other", 0))
     )
     whole = train(stages, tmp_path / "whole", "tpot", lambda_topo=10)
@@ -164,7 +166,7 @@ def test_each_epoch_visits_every_image_once():
 
 
 def test_unpaired_batches_match_grades_and_never_open_the_inputs_originals(stages):
-    inputs, targets = Part(stages["eyeq"] / "inputs"), Part(stages["eyeq"] / "targets")
+    inputs, targets = Part(stages["training"] / "inputs"), Part(stages["training"] / "targets")
     for part in (inputs, targets):
         for index, row in enumerate(part.rows):
             row["grade"] = str(index % 2)
@@ -183,7 +185,7 @@ def test_unpaired_batches_match_grades_and_never_open_the_inputs_originals(stage
 
 
 def test_a_pair_is_flipped_as_one(stages):
-    inputs = Part(stages["eyeq"] / "inputs")
+    inputs = Part(stages["training"] / "inputs")
     inputs.arrays["clean"] = inputs["low"]
     flipped, plain = (
         Batches(inputs, None, TrainingSettings(flips=flips), 0, CPU)(0) for flips in (True, False)

@@ -7,6 +7,7 @@ seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, topology, audit, robustness, cost, others]
 ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
 probes: 12
+degradations: 6
 
 segmenter: &small {network: cascade, width: 4, depth: 2, crop: 32, batch_size: 8, samples: 1600, learning_rate: 1.0e-2, decay: true}
 judge: &plain {<<: *small, network: unet, width: 8}

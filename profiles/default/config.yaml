@@ -3,3 +3,4 @@
 rerun-incomplete: true  # after a crash, the same command resumes
 keep-going: true        # one method's failure costs no other its progress
 scheduler: greedy
+rerun-triggers: [mtime] # planning follows code, settings and libraries, and more finely

@@ -1,7 +1,7 @@
 """Base classes for the `Settings` of a method.
 
 Planning evaluates a `Settings` class without importing its file, so the class body may use only
-literals and names from `typing` and `pydantic`.
+constants, enums, pydantic and the standard library.
 """
 
 from collections.abc import Mapping

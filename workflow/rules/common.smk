@@ -1,7 +1,10 @@
 """Plans the run, and gives the rules their view of the plan.
 
-A job fills one folder. Its only param is its key, which covers its settings, the code that it
-reaches and the keys of its inputs.
+Each rule begins with `jobs = session.jobs(PATTERN)`, which names the folders that its jobs fill. Then:
+
+    jobs.input(NAME)   an input whose path depends on the method or the config; some jobs have none
+    jobs.outdated      reruns a job whose code, settings, data or libraries have changed, or whose
+                       result is damaged. Snakemake's own triggers are off: see profiles/default.
 """
 
 import gc
@@ -12,71 +15,80 @@ from pathlib import Path
 from snakemake_interface_executor_plugins.settings import DeploymentMethod, ExecMode
 
 from fundusbench.errors import BenchError
-from fundusbench.util.paths import ROOT
+from fundusbench.planning.resources import Machine
 from fundusbench.planning.session import Session
+from fundusbench.util.explain import explain
+from fundusbench.util.paths import ROOT
+
+USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 
 gc.disable()  # a plan holds much and frees little, so collections would only take time
 try:
-    session = Session(
-        config,
-        in_charge=workflow.exec_mode == ExecMode.DEFAULT,
-        dry_run=workflow.output_settings.dryrun,
-        on_cluster=lambda: workflow.non_local_exec or workflow.remote_exec,
-        use_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
-    )
-except BenchError as error:
-    print(f"Error: {error}", file=sys.stderr)
+    if workflow.exec_mode == ExecMode.DEFAULT:
+        asked = workflow.dag_settings
+        forced = bool(asked and (asked.forcerun or asked.forceall or asked.forcetargets))
+        session = Session.start(config, USE_CONDA, forced)
+    else:
+        session = Session.resume()
+except (BenchError, OSError) as error:
+    print(f"Error: {explain(error)}", file=sys.stderr)
     sys.exit(2)
 gc.freeze()
 gc.enable()
 
-RESULTS = session.config.results
-ENVIRONMENTS = session.environments
+RESULTS = session.plan.results
+ENVIRONMENTS = session.plan.environments
 ENVIRONMENT = ENVIRONMENTS["fundusbench"]
-THREADS = session.config.threads
-TRAINING_MINUTES = 60 * session.config.slurm.training_hours
-inputs, order, needs, outputs = session.inputs, session.order, session.needs, session.outputs
+THREADS = session.plan.config.threads
+TRAINING_MINUTES = 60 * session.plan.config.slurm.training_hours
+machine = Machine(session.plan.config, lambda: workflow.non_local_exec or workflow.remote_exec)
+needs = machine.needs
 
-# Paths travel as variables, so that moving the checkout changes no rule. `exec` lets SIGTERM through.
+# Paths travel as variables, so that moving the checkout changes no rule.
 os.environ.update(
     FUNDUSBENCH_HOST=sys.executable,
-    FUNDUSBENCH_PYTHON="python" if session.use_conda else sys.executable,
+    FUNDUSBENCH_PYTHON="python" if USE_CONDA else sys.executable,
     FUNDUSBENCH_LAUNCH=str(ROOT / "workflow/launch.py"),
 )
-if not session.use_conda:  # so that a method's own command finds this environment, activated or not
+if not USE_CONDA:  # so that a method's own command finds this environment, activated or not
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-ARGUMENTS = '"$FUNDUSBENCH_LAUNCH" {params.order:q} --threads {threads} --gpus {resources.gpu}'
-LAUNCH = 'exec "$FUNDUSBENCH_PYTHON" ' + ARGUMENTS
-LAUNCH_FROM_HOST = 'exec "$FUNDUSBENCH_HOST" ' + ARGUMENTS  # for environments that lack our libraries
+
+
+def stage(name, *inputs, folder="{output:q}", python="$FUNDUSBENCH_PYTHON"):
+    """The command that runs `fundusbench/stages/NAME.py` on these of the rule's inputs."""
+    options = "".join(f" --{each} {{input.{each}:q}}" for each in inputs)
+    # `exec` lets SIGTERM through, and `tee` outlasts it, so a stopped job can save and say so.
+    return (
+        f'exec "{python}" "$FUNDUSBENCH_LAUNCH" {name} {folder}{options}'
+        " --threads {threads} --gpus {resources.gpu} > >(trap '' INT TERM; tee {log:q} >&2) 2>&1"
+    )
 
 
 wildcard_constraints:
+    dataset="[^/]+",
+    test_set="[^/]+",
     name="[^/]+",
     run="[^/]+",
     size=r"\d+",
 
 
 onstart:
-    session.write_orders()
-    if workflow.local_exec and session.local_gpus:
-        workflow.register_resource("gpu", len(session.local_gpus))
+    if workflow.local_exec and machine.local_gpus:
+        workflow.register_resource("gpu", len(machine.local_gpus))
 
 
 onsuccess:
     session.sign_off()
 
 
-rule begin:
-    localrule: True
-    output:
-        touch(session.begun),
-
-
 rule environment:
+    """Build a conda environment."""
     localrule: True
     output:
         touch(RESULTS / ".environments/{name}"),
+    log:
+        RESULTS / "logs/environments/{name}.log",
     conda:
         lambda wildcards: ENVIRONMENTS[wildcards.name]
     shell:
-        "true"
+        'echo "${{CONDA_PREFIX:-no conda}}" > {log:q}'

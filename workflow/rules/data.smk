@@ -1,70 +1,128 @@
-"""From photographs to degraded image sets."""
+"""From photographs to image sets."""
+
+jobs = session.jobs("data/synthetic")
 
 
 rule synthesise:
     """Draw the demo's retinas."""
     input:
-        inputs("data/synthetic"),
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "data/synthetic"),
-    params:
-        order=order("data/synthetic"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
     resources:
         **needs(gigabytes=2, minutes=30),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("synthesise")
+
+
+jobs = session.jobs("data/{dataset}/manifest")
 
 
 rule prepare:
     """Check the photographs, and split them by patient."""
     input:
-        inputs("data/{name}/manifest"),
+        drawn=jobs.input("drawn"),  # the demo's retinas
+        trained_on=jobs.input("trained_on"),  # the manifests that a test set must not overlap
+        first_vessels=jobs.input("first_vessels"),
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "data/{name}/manifest"),
-    params:
-        order=order("data/{name}/manifest"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
     threads: THREADS
     resources:
         **needs(gigabytes=4, minutes=120),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("prepare", "drawn", "trained_on", "first_vessels")
 
 
-rule degrade:
-    """Crop, degrade and shrink them."""
+jobs = session.jobs("data/{dataset}/training/{size}px")
+
+
+rule training_set:
+    """Crop, degrade and shrink the training and validation photographs."""
     input:
-        inputs("data/{name}/{size}px"),
+        manifest=RESULTS / "data/{dataset}/manifest",
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "data/{name}/{size}px"),
-    params:
-        order=order("data/{name}/{size}px"),
-    wildcard_constraints:
-        name="(?!probes/)[^/]+",
+        directory(jobs.folder),
+    log:
+        jobs.log,
     threads: THREADS
     resources:
         **needs(gigabytes=4, minutes=120),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("degrade", "manifest")
+
+
+jobs = session.jobs("data/{test_set}/{size}px")
+
+
+rule test_set:
+    """The same for one test set."""
+    input:
+        manifest=jobs.input("manifest"),  # of the data set that it takes its photographs from
+        outdated=jobs.outdated,
+    output:
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    wildcard_constraints:
+        test_set="(?!probes/)[^/]+",
+    threads: THREADS
+    resources:
+        **needs(gigabytes=4, minutes=120),
+    conda:
+        ENVIRONMENT
+    shell:
+        stage("degrade", "manifest")
+
+
+jobs = session.jobs("data/probes/{size}px")
 
 
 rule probe:
     """Make the audit's altered photographs."""
     input:
-        inputs("data/probes/{size}px"),
+        manifest=jobs.input("manifest"),
+        judge=RESULTS / "segmenters/judge",
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "data/probes/{size}px"),
-    params:
-        order=order("data/probes/{size}px"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
     threads: THREADS
     resources:
         **needs(gigabytes=4, minutes=60),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("probe", "manifest", "judge")
+
+
+jobs = session.jobs("data/{dataset}/{name}_examples")
+
+
+rule augment:
+    """Recolour and degrade labelled photographs, for a segmenter to learn from."""
+    input:
+        manifest=RESULTS / "data/{dataset}/manifest",
+        outdated=jobs.outdated,
+    output:
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    resources:
+        **needs(gigabytes=4, minutes=60),
+    conda:
+        ENVIRONMENT
+    shell:
+        stage("augment", "manifest")

@@ -1,54 +1,81 @@
-"""Enhancing the held-out images, and measuring the results."""
+"""Enhancing each test set, and measuring the results."""
+
+jobs = session.jobs("runs/{run}/enhanced/{test_set}")
 
 
 rule enhance:
-    """Save a method's outputs as 8-bit images."""
+    """Save a method's outputs on one test set as 8-bit images."""
     input:
-        inputs("runs/{run}/enhanced"),
+        images=jobs.input("images"),  # the test set, at the method's size
+        model=jobs.input("model"),  # if the method is trained
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "runs/{run}/enhanced"),
-    params:
-        order=order("runs/{run}/enhanced"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
     wildcard_constraints:
         run=f"(?!{session.external_runs}/)[^/]+",
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=120, gpu=True),
+        **needs(gigabytes=8, minutes=120, gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("enhance", "images", "model")
+
+
+jobs = session.jobs("runs/{run}/{scores}")
 
 
 rule score:
     """Compare each output with its original, by every metric."""
     input:
-        inputs("runs/{run}/scores"),
+        enhanced=jobs.input("enhanced"),
+        images=jobs.input("images"),
+        pretrained=jobs.input("pretrained"),  # for metrics such as LPIPS
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "runs/{run}/scores"),
-    params:
-        order=order("runs/{run}/scores"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    wildcard_constraints:
+        scores=r"scores(\.[^/]+)?",  # a further test set adds its name
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=120, gpu=session.uses_torch("runs/{run}/scores")),
+        **needs(gigabytes=8, minutes=120, gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("score", "enhanced", "images", "pretrained")
+
+
+jobs = session.jobs("runs/{run}/tasks/{task}.{test_set}")
 
 
 rule evaluate:
     """Run one task, such as downstream segmentation."""
     input:
-        inputs("runs/{run}/tasks/{name}"),
+        enhanced=RESULTS / "runs/{run}/enhanced/{test_set}",
+        images=jobs.input("images"),
+        manifest=jobs.input("manifest"),
+        judge=jobs.input("judge"),
+        training_enhanced=jobs.input("training_enhanced"),  # for a vessel set that is for testing only
+        training_images=jobs.input("training_images"),
+        training_manifest=jobs.input("training_manifest"),
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "runs/{run}/tasks/{name}"),
-    params:
-        order=order("runs/{run}/tasks/{name}"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    wildcard_constraints:
+        task=r"\w+",
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=240, gpu=session.uses_torch("runs/{run}/tasks/{name}")),
+        **needs(gigabytes=8, minutes=240, gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage(
+            "evaluate", "enhanced", "images", "manifest", "judge",
+            "training_enhanced", "training_images", "training_manifest",
+        )

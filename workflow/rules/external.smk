@@ -1,48 +1,89 @@
-"""Methods that are a command, or a folder of outputs."""
+"""Methods that are a command, or a folder of outputs.
+
+A command's environment lacks our libraries, so Snakemake's own Python starts it.
+"""
+
+jobs = session.jobs("export/{exported}")
 
 
 rule export_images:
-    """Write images as PNG files."""
+    """Write a test set, or the training set, as PNG files."""
     input:
-        inputs("export/{name}"),
+        images=jobs.input("images"),
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "export/{name}"),
-    params:
-        order=order("export/{name}"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    wildcard_constraints:
+        exported="inputs/[^/]+|paired|unpaired",
     threads: THREADS
     resources:
         **needs(gigabytes=4, minutes=60),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("export", "images")
 
 
-rule command:
-    """Train or enhance by the method's own command, in its own environment."""
+jobs = session.jobs("runs/{run}/model")
+
+
+rule train_by_command:
+    """Train by the method's own command, in its own environment."""
     input:
-        inputs("runs/{run}/command_{name}"),
+        data=jobs.input("data"),  # the exported training set
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "runs/{run}/command_{name}"),
-    params:
-        order=order("runs/{run}/command_{name}"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    wildcard_constraints:
+        run=session.external_runs,
     threads: THREADS
     resources:
-        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=True),
+        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=jobs.uses_gpu),
     conda:
         lambda wildcards: session.environment_of(wildcards.run)
     shell:
-        LAUNCH_FROM_HOST
+        stage("command", "data", python="$FUNDUSBENCH_HOST")
+
+
+jobs = session.jobs("runs/{run}/command_output/{test_set}")
+
+
+rule enhance_by_command:
+    """Enhance one test set in the same way."""
+    input:
+        images=RESULTS / "export/inputs/{test_set}",
+        model=jobs.input("model"),
+        outdated=jobs.outdated,
+    output:
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    threads: THREADS
+    resources:
+        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=jobs.uses_gpu),
+    conda:
+        lambda wildcards: session.environment_of(wildcards.run)
+    shell:
+        stage("command", "images", "model", python="$FUNDUSBENCH_HOST")
+
+
+jobs = session.jobs("runs/{run}/enhanced/{test_set}")
 
 
 rule collect:
     """Check its outputs, and store them like any other method's."""
     input:
-        inputs("runs/{run}/enhanced"),
+        images=jobs.input("images"),
+        made=jobs.input("made"),  # the command's outputs, unless the user gives a folder
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "runs/{run}/enhanced"),
-    params:
-        order=order("runs/{run}/enhanced"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
     wildcard_constraints:
         run=session.external_runs,
     threads: THREADS
@@ -51,4 +92,4 @@ rule collect:
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("collect", "images", "made")

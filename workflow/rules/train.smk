@@ -1,14 +1,16 @@
-"""Pretrained weights, segmenters and methods."""
+"""Pretrained weights, segmenters and methods. A job whose model is in results/models only copies it."""
+
+jobs = session.jobs("pretrained/{name}")
 
 
 rule fetch:
     """Fill the cache of pretrained weights. Compute nodes may be offline, so this runs here."""
     input:
-        inputs("pretrained/{name}"),
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "pretrained/{name}"),
-    params:
-        order=order("pretrained/{name}"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
     localrule: True
     priority: 4
     resources:
@@ -16,58 +18,54 @@ rule fetch:
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("fetch")
+
+
+jobs = session.jobs("segmenters/{name}")
 
 
 rule segmenter:
     """Train S_N, or the audit's judge."""
     input:
-        inputs("segmenters/{name}"),
+        data=jobs.input("data"),  # its examples, from the first vessel set
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "segmenters/{name}"),
-    params:
-        order=order("segmenters/{name}"),
+        directory(jobs.folder),
+    log:
+        jobs.log,
     priority: 3
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=240, gpu=True),
+        **needs(gigabytes=8, minutes=240, gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("segmenter", "data")
 
 
-rule trunk:
-    """Train the first phase, which several runs share."""
-    input:
-        inputs("runs/{run}/trunk"),
-    output:
-        directory(RESULTS / "runs/{run}/trunk"),
-    params:
-        order=order("runs/{run}/trunk"),
-    priority: 2
-    threads: THREADS
-    resources:
-        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=True),
-    conda:
-        ENVIRONMENT
-    shell:
-        LAUNCH
+jobs = session.jobs("runs/{run}/{phase}")
 
 
 rule train:
-    """Train one method with one seed."""
+    """Train one method with one seed, or the first phase that several of its runs share."""
     input:
-        inputs("runs/{run}/model"),
+        data=jobs.input("data"),  # the training set, at the method's size
+        segmenter=jobs.input("segmenter"),  # S_N, if the method uses it
+        pretrained=jobs.input("pretrained"),
+        first_phase=jobs.input("first_phase"),  # if it has one
+        outdated=jobs.outdated,
     output:
-        directory(RESULTS / "runs/{run}/model"),
-    params:
-        order=order("runs/{run}/model"),
-    priority: 1
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    wildcard_constraints:
+        run=f"(?!{session.external_runs}/)[^/]+",
+        phase="model|first_phase",
+    priority: lambda wildcards: 2 if wildcards.phase == "first_phase" else 1
     threads: THREADS
     resources:
-        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=True),
+        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
-        LAUNCH
+        stage("train", "data", "segmenter", "pretrained", "first_phase")

@@ -25,7 +25,8 @@ from fundusbench.method import Aids, Batch, Trainable, build, place
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.runtime.job import Job
 from fundusbench.settings import SegmenterSettings
-from fundusbench.stages import segmenter
+from fundusbench.stages import augment, segmenter
+from fundusbench.stages.requests import Augment, Segmenter
 from fundusbench.training import loop
 from fundusbench.training.batches import shuffled
 from fundusbench.training.checkpoint import write_state
@@ -137,8 +138,9 @@ def main() -> None:
 
     (work / "vessels").mkdir(exist_ok=True)
     inputs = {"manifest": arguments.run / "data/drive/manifest"}
-    job = Job("vessels", work / "vessels", inputs, work / "vessels-state", DEVICE.type)
-    segmenter.run(job, "page", SIZE, VESSELS.model_dump())
+    augment.run(Job("examples", work / "examples", inputs, work), Augment(role="page", size=SIZE))
+    job = Job("vessels", work / "vessels", {"data": work / "examples"}, work / "vessels-state", DEVICE.type)
+    segmenter.run(job, Segmenter(role="page", settings=VESSELS))
 
 
 if __name__ == "__main__":

@@ -65,6 +65,40 @@ def check(
         check_run(overrides)
 
 
+@app.command()
+def keep(
+    names: Annotated[list[str], Argument(metavar="NAME...", help="Methods, segmenter, judge, or all.")],
+    reason: Annotated[str, Option(metavar="TEXT", help="Why the weights stay the same. Tables quote it.")],
+    preset: Preset = None,
+    eyeq: EyeQ = None,
+    drive: Drive = None,
+    methods: Methods = None,
+    seeds: Seeds = None,
+) -> None:
+    """Declare an edit to the code harmless, and keep its models."""
+    from fundusbench.cli.keep import keep
+
+    keep(names, reason, given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds))
+
+
+@app.command()
+def clean(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[NAME]...", help="Instead, delete these methods' models.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    preset: Preset = None,
+    eyeq: EyeQ = None,
+    drive: Drive = None,
+    methods: Methods = None,
+    seeds: Seeds = None,
+) -> None:
+    """Free the disk of unused models and checkpoints. It lists them, and asks."""
+    from fundusbench.cli.clean import clean
+
+    clean(names or [], yes, given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds))
+
+
 @app.command("methods")
 def list_methods() -> None:
     """List the methods that are found."""

@@ -14,6 +14,7 @@ from fundusbench.planning.config import load_config
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.tables import plan_tables
 from fundusbench.plugins import contract, discovery
+from fundusbench.stages.requests import Fetch
 
 SAMPLED = 20  # photographs of each data set that are decoded
 
@@ -25,15 +26,15 @@ def check_method(name: str, overrides: dict[str, str]) -> None:
     if not isinstance(method, discovery.Plugin):
         raise BenchError(f"{name} is no file in methods/; an external method is checked when it runs")
     settings = plan.method_settings(method, {})
-    if settings.get("pretrained"):
-        pretrained.fetch(settings["pretrained"])
+    if weights := settings.get("pretrained"):
+        pretrained.fetch(str(weights))
     for promise in contract.check(method, settings, plan.config.size):
         print(f"ok    {promise}")
 
 
 def check_run(overrides: dict[str, str]) -> None:
     plan = Plan(config := load_config(overrides))
-    plan_tables(plan)  # refuses missing or too little data
+    review = plan_tables(plan)  # refuses missing or too little data
     problems = 0
 
     def say(good: bool, text: str) -> None:
@@ -42,13 +43,15 @@ def check_run(overrides: dict[str, str]) -> None:
         print(f"{'ok  ' if good else 'FIX '}  {text}", flush=True)
 
     print(f"Preset {config.preset}: {len(plan.jobs):,} jobs")
-    for name in plan.datasets:
+    for notice in review.notices():
+        print(f"      {notice}")
+    for name in plan.data.descriptions:
         say(*check_data(plan, name))
     ready = True
     for job in plan.jobs.values():
-        if job.rule == "fetch":
+        if job.stage == "fetch":
             try:
-                pretrained.load(weights := job.settings["weights"])
+                pretrained.load(weights := Fetch.model_validate(job.request).weights)
                 say(True, f"{weights}: {pretrained.cached(weights)}")
             except BenchError as error:
                 say(ready := False, f"{error}. `fundusbench run setup` fetches missing ones.")
@@ -65,17 +68,17 @@ def check_run(overrides: dict[str, str]) -> None:
         say(True, "no GPU is used: jobs run on the CPU")
 
     needed, free = (
-        forecast.disk_bytes(plan) / 1e9,
+        forecast.disk_bytes(review) / 1e9,
         shutil.disk_usage(config.results if config.results.exists() else ".").free / 1e9,
     )
     say(free > needed, f"disk: about {needed:,.1f} GB more are needed, and {free:,.1f} GB are free")
     if ready:
         torch.set_num_threads(config.threads)
-        print(f"Training, from a few timed steps, in hours of one {'GPU' if gpu else 'job on the CPU'}:")
+        print(f"Training left, from a few timed steps, in hours of one {'GPU' if gpu else 'job on the CPU'}:")
         total = 0.0
         device = torch.device("cuda" if gpu else "cpu")
         for name, hours in chain(
-            forecast.training_hours(plan, device), forecast.segmenter_hours(plan, device)
+            forecast.training_hours(review, device), forecast.segmenter_hours(review, device)
         ):
             total += hours
             print(f"  {name:<24}{hours:8.2f}", flush=True)
@@ -87,8 +90,8 @@ def check_run(overrides: dict[str, str]) -> None:
 
 
 def check_data(plan: Plan, name: str) -> tuple[bool, str]:
-    description = plan.datasets[name]
-    if plan.is_synthetic(name):
+    description = plan.data.descriptions[name]
+    if plan.data.is_synthetic(name):
         return True, f"{description.label}: drawn retinas stand in for it"
     entries = [entry for entry in description.entries() if entry.quality == "good"]
     sample, unreadable = entries[:: -(-len(entries) // SAMPLED)], []

@@ -10,15 +10,19 @@ import torch
 from fundusbench.data.field import SIDE
 from fundusbench.method import build, place
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.review import Review
 from fundusbench.plugins import contract
 from fundusbench.plugins.discovery import Plugin
-from fundusbench.settings import SegmenterSettings
+from fundusbench.runtime.job import PlannedJob
+from fundusbench.settings import LoopSettings, SegmenterSettings
+from fundusbench.stages import requests
+from fundusbench.stages.augment import COPIES
 from fundusbench.training.step import Training
 from fundusbench.training.vessels import Segmenter
 
 TIMED_STEPS = 5  # after one to warm up; WGAN's generator moves on every fifth
-COPIES_OF_WEIGHTS = 5  # current and best, up to two moments, and the exported ones
-PROBE_SETS = 5
+COPIES_OF_WEIGHTS = 6  # a checkpoint has the current and the best, and two moments; the store; the run
+PROBE_PARTS = 5
 
 
 def seconds_per_step(training: Training[Any], fraction: float) -> float:
@@ -33,30 +37,42 @@ def seconds_per_step(training: Training[Any], fraction: float) -> float:
     return (time.perf_counter() - started) / TIMED_STEPS
 
 
-def training_hours(plan: Plan, device: torch.device) -> Iterator[tuple[str, float]]:
-    """By method, over all its runs and from scratch."""
-    config = plan.config
+def jobs_left(review: Review, stage: str) -> Iterator[PlannedJob]:
+    jobs = review.plan.jobs.values()
+
+    def is_finished(job: PlannedJob) -> bool:
+        if not job.model:
+            return review.holds(job.name) is not None
+        branches = [each for each in jobs if job.name in each.inputs.get("first_phase", [])]
+        return bool(
+            review.store.find(review.wanted(job.name)) or (branches and all(map(is_finished, branches)))
+        )
+
+    return (job for job in jobs if job.stage == stage and not is_finished(job))
+
+
+def training_hours(review: Review, device: torch.device) -> Iterator[tuple[str, float]]:
+    """By method, over all its runs that are not finished."""
+    plan = review.plan
+    runs = [requests.Train.model_validate(job.request) for job in jobs_left(review, "train")]
     for name, method in plan.methods.items():
-        if not isinstance(method, Plugin) or not method.meta.trained:
-            continue
-        settings = plan.method_settings(method, {})
-        branching = settings[method.meta.branch.at] if method.meta.branch else 0
-        spans = Counter(
-            (branching if "trunk" in job.inputs else 0, job.settings.get("stop", 1))
-            for job in plan.jobs.values()
-            if job.rule == "train" and job.settings["method"] == name
-        )
-        training = contract.practice_run(method, settings, config.size, config.segmenter, device)
-        passes = sum(
-            runs * (end - start) * seconds_per_step(training, (start + end) / 2)
-            for (start, end), runs in spans.items()
-        )
-        yield name, passes * settings["samples"] / settings["batch_size"] / 3600
+        spans = Counter((run.start, run.stop) for run in runs if run.method == name)
+        if isinstance(method, Plugin) and spans:
+            settings = plan.method_settings(method, {})
+            training = contract.practice_run(
+                method, settings, plan.config.size, plan.config.segmenter, device
+            )
+            passes = sum(
+                count * (stop - start) * seconds_per_step(training, (start + stop) / 2)
+                for (start, stop), count in spans.items()
+            )
+            length = LoopSettings.model_validate({key: settings[key] for key in LoopSettings.model_fields})
+            yield name, passes * length.steps / 3600
 
 
-def segmenter_hours(plan: Plan, device: torch.device) -> Iterator[tuple[str, float]]:
-    config = plan.config
-    for (name, settings), runs in segmenter_runs(plan).items():
+def segmenter_hours(review: Review, device: torch.device) -> Iterator[tuple[str, float]]:
+    config = review.plan.config
+    for (name, settings), runs in segmenter_runs(review).items():
         batch = contract.drawn_batch(
             settings.batch_size, min(settings.crop or config.size, SIDE), True, device
         )
@@ -65,36 +81,78 @@ def segmenter_hours(plan: Plan, device: torch.device) -> Iterator[tuple[str, flo
         yield name, runs * settings.steps * seconds_per_step(segmenter, 0) / 3600
 
 
-def segmenter_runs(plan: Plan) -> Counter[tuple[str, SegmenterSettings]]:
+def segmenter_runs(review: Review) -> Counter[tuple[str, SegmenterSettings]]:
     runs: Counter[tuple[str, SegmenterSettings]] = Counter()
-    for job in plan.jobs.values():
-        settings = job.settings.get("settings", {})
-        if job.rule in ("segmenter", "evaluate") and settings.keys() == SegmenterSettings.model_fields.keys():
-            name = job.settings.get("role") or job.settings["task"]
-            runs[name, SegmenterSettings(**settings)] += len(job.settings.get("seeds", [0]))
+    for job in jobs_left(review, "segmenter"):
+        segmenter = requests.Segmenter.model_validate(job.request)
+        runs[segmenter.role, segmenter.settings] += 1
+    for job in jobs_left(review, "evaluate"):
+        task = requests.Evaluate.model_validate(job.request)
+        if task.settings.keys() == SegmenterSettings.model_fields.keys():
+            runs[task.task, SegmenterSettings.model_validate(task.settings)] += len(task.seeds)
     return runs
 
 
-def disk_bytes(plan: Plan) -> float:
-    """What the whole run will hold, less what it holds already."""
-    config, split = plan.config, plan.config.split
-    vessels = sum(
-        0 if plan.is_synthetic(name) else len(plan.datasets[name].entries()) for name in config.vessels
-    )
-    held_out = split.test + vessels + PROBE_SETS * min(config.probes, split.test)
-    total = 0.0
-    for job in plan.jobs.values():
-        if job.rule == "degrade" and job.inputs["manifest"].settings["split"]:
-            total += (8 * (split.inputs + split.validation + held_out) + 3 * split.targets) * job.settings[
-                "size"
-            ] ** 2
-        elif job.rule in ("enhance", "collect"):
-            total += 3 * held_out * config.size**2
-        elif job.rule == "train":
-            with torch.device("meta"):
-                method = build(job.settings["method"], job.settings["settings"], config.size)
+def disk_bytes(review: Review) -> float:
+    """What the jobs that are left will write."""
+    plan, total = review.plan, 0.0
+    counts = {
+        name: images_in(plan, job) for name, job in plan.jobs.items() if job.stage in ("degrade", "probe")
+    }
+    for job in (*jobs_left(review, "degrade"), *jobs_left(review, "probe")):
+        planes = {"inputs": 8, "targets": 3}  # clean and degraded, a mask, and the spots
+        total += (
+            sum(planes.get(part, 7) * count for part, count in counts[job.name].items()) * side_of(job) ** 2
+        )
+    for job in jobs_left(review, "augment"):
+        labelled = part_size(plan, job.inputs["manifest"][0], "train")
+        total += 4 * COPIES * labelled * side_of(job) ** 2
+    for job in (*jobs_left(review, "enhance"), *jobs_left(review, "collect")):
+        (images,) = job.inputs["images"]
+        total += (
+            3
+            * sum(counts[images].values())
+            * side_of(job if job.stage == "enhance" else plan.jobs[images]) ** 2
+        )
+    with torch.device("meta"):
+        for job in jobs_left(review, "train"):
+            run = requests.Train.model_validate(job.request)
+            method = build(run.method, run.settings, side_of(plan.jobs[job.inputs["data"][0]]))
             total += COPIES_OF_WEIGHTS * sum(tensor.nbytes for tensor in method.state_dict().values())
-    for (_, settings), runs in segmenter_runs(plan).items():
-        with torch.device("meta"):
-            total += 3 * runs * sum(tensor.nbytes for tensor in Segmenter(settings).state_dict().values())
-    return max(0.0, total - sum(path.stat().st_size for path in config.results.rglob("*") if path.is_file()))
+        for job in jobs_left(review, "segmenter"):
+            segmenter = Segmenter(requests.Segmenter.model_validate(job.request).settings)
+            total += COPIES_OF_WEIGHTS * sum(tensor.nbytes for tensor in segmenter.state_dict().values())
+    return total
+
+
+def side_of(job: PlannedJob) -> int:
+    return int(str(job.request["size"]))
+
+
+def images_in(plan: Plan, job: PlannedJob) -> dict[str, int]:
+    """By part."""
+    (manifest,) = job.inputs["manifest"]
+    if job.stage == "probe":
+        return {"probes": PROBE_PARTS * min(plan.config.probes, part_size(plan, manifest, "test"))}
+    parts = requests.Degrade.model_validate(job.request).parts
+    sizes = {part: part_size(plan, manifest, part) for part in {each.part for each in parts.values()}}
+    return {name: min(sizes[each.part], each.most or sizes[each.part]) for name, each in parts.items()}
+
+
+def part_size(plan: Plan, manifest: str, part: str) -> int:
+    """Before the photographs have been split."""
+    config, request = plan.config, requests.Prepare.model_validate(plan.jobs[manifest].request)
+    drawn = config.synthetic if "drawn" in plan.jobs[manifest].inputs else None
+    if not (split := request.split):
+        if drawn:
+            return drawn.vessel_images
+        return sum(
+            each.quality == "good" and each.part in (part, "") for each in request.description.entries()
+        )
+    if split.exact or part in ("validation", "test"):
+        return int(getattr(split, part))
+    good = (
+        2 * drawn.patients if drawn else sum(each.quality == "good" for each in request.description.entries())
+    )
+    share = min(1, (good - split.validation - split.test) / (split.inputs + split.targets))
+    return round(share * getattr(split, part))

@@ -67,18 +67,14 @@ def streamed(work: Callable[[Item], Result], items: Iterable[Item], threads: int
         yield from (future.result() for future in waiting)
 
 
-def held_out(sets: Mapping[str, Path]) -> Iterator[tuple[str, Part]]:
-    """Every part that methods are asked to enhance, under a name such as `drive/test`."""
-    for name, folder in sets.items():
-        for listing in sorted(folder.glob("*/images.csv")):
-            if listing.parent.name not in ("inputs", "targets", "validation"):
-                yield f"{name}/{listing.parent.name}", Part(listing.parent)
+def parts_in(folder: Path) -> dict[str, Part]:
+    return {listing.parent.name: Part(listing.parent) for listing in sorted(folder.glob("*/images.csv"))}
 
 
-def write_outputs(folder: Path, name: str, part: Part, images: Iterable[NDArray[np.uint8]]) -> None:
-    """Store what a method made of the held-out part `name`."""
-    write_arrays(folder / name, len(part), ({"output": image} for image in images))
+def write_outputs(folder: Path, part: Part, images: Iterable[NDArray[np.uint8]]) -> None:
+    """Store what a method made of one part of a test set."""
+    write_arrays(folder / part.folder.name, len(part), ({"output": image} for image in images))
 
 
-def read_outputs(folder: Path, name: str) -> NDArray[np.uint8]:
-    return np.load(folder / name / "output.npy", mmap_mode="r")
+def read_outputs(folder: Path, part: str) -> NDArray[np.uint8]:
+    return np.load(folder / part / "output.npy", mmap_mode="r")

@@ -1,15 +1,24 @@
 """The benchmark's settings: a preset, under `config/config.yaml`, under the command line."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
+from fundusbench.data.degradation.kinds import TrainingDegradation
 from fundusbench.data.sources.split import Split
 from fundusbench.errors import BenchError
-from fundusbench.plugins.discovery import NAME, found
-from fundusbench.settings import SegmenterSettings, Strict
+from fundusbench.plugins.discovery import NAME, found_yaml
+from fundusbench.runtime.models import STORE
+from fundusbench.settings import SegmenterSettings, Strict, Values
+from fundusbench.stages.requests import Synthesise
 from fundusbench.util.validation import read_yaml, unknown, validate
+
+PLACEHOLDERS = {
+    "train": ("low", "clean", "validation", "model", "seed"),
+    "enhance": ("input", "output", "model", "seed"),
+}
 
 Item = TypeVar("Item")
 
@@ -23,21 +32,7 @@ def listed(value: Any) -> Any:
 Several = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
 
 
-def digits(value: Any) -> str:
-    """Without quotes, YAML reads 011 as the octal number 9."""
-    return f"{value:03o}" if value in (1, 8, 9) else str(value)
-
-
-class Degradation(Strict):
-    code: Annotated[Literal["001", "010", "011", "100", "101", "110", "111"], BeforeValidator(digits)] = "111"
-    seed: int = 0
-
-
-class Synthetic(Strict):
-    """Drawn retinas, in place of the photographs and the first vessel set."""
-
-    patients: PositiveInt
-    vessel_images: PositiveInt  # in each of the training and test parts
+Size = Annotated[int, Field(ge=32, le=512, multiple_of=16)]
 
 
 class Ablation(Strict):
@@ -65,6 +60,10 @@ class External(Strict):
             raise ValueError("give either `outputs`, or `enhance` with or without `train`")
         if self.train and self.supervision == "none":
             raise ValueError("with `train`, set `supervision` to paired or unpaired")
+        for key, command in (("train", self.train), ("enhance", self.enhance)):
+            known = [name for name in PLACEHOLDERS[key] if name != "model" or self.train]
+            for name in set(re.findall(r"(?<!\$)\{([A-Za-z_]\w*)\}", command or "")) - set(known):
+                raise ValueError(f"`{key}` cannot use {{{name}}}: it takes {{{'}, {'.join(known)}}}")
         return self
 
 
@@ -93,15 +92,17 @@ class Config(Strict):
     folders: dict[str, str] = Field(default_factory=dict)  # of other data sets, by name
     photographs: str = "eyeq"
     vessels: Several[str] = Field(default_factory=lambda: ["drive"])
-    synthetic: Synthetic | None = None
-    size: int = Field(ge=32, le=512, multiple_of=16)
+    tests: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)  # further test sets
+    synthetic: Synthesise | None = None
+    size: Size
     split: Split = Split()
-    degradation: Degradation = Degradation()
+    degradation: TrainingDegradation = TrainingDegradation()
     probes: PositiveInt = 200  # the most test photographs that the audit alters
+    degradations: NonNegativeInt = 50  # the most that get each kind of degradation in turn
 
-    training: dict[str, Any] = Field(default_factory=dict)  # for every trained method
-    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by method
-    tasks: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by task
+    training: Values = Field(default_factory=dict)  # for every trained method
+    settings: dict[str, Values] = Field(default_factory=dict)  # by method
+    tasks: dict[str, Values] = Field(default_factory=dict)  # by task
     segmenter: SegmenterSettings
     judge: SegmenterSettings
     external: dict[Annotated[str, Field(pattern=f"^{NAME.pattern}$")], External] = Field(default_factory=dict)
@@ -124,17 +125,19 @@ def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def load_config(overrides: dict[str, Any]) -> Config:
-    chosen = merged(read_yaml(found("config", ".yaml")["config"]), overrides)
-    presets, name = found("config/presets", ".yaml"), str(chosen.setdefault("preset", "demo"))
+    chosen = merged(read_yaml(found_yaml("config")["config"]), overrides)
+    presets, name = found_yaml("config/presets"), str(chosen.setdefault("preset", "demo"))
     if name not in presets:
         raise BenchError(unknown("preset", name, presets))
+    if name == STORE:
+        raise BenchError(f"results/{STORE} holds the trained models, so give the preset another name")
     preset = read_yaml(presets[name])
     if isinstance(
         shared := chosen.get("training"), dict
     ):  # the user's word for all beats the preset's for one
         own = preset.get("settings", {})
         preset["settings"] = {
-            name: {key: own[name][key] for key in own[name].keys() - shared.keys()} for name in own
+            name: {key: value for key, value in own[name].items() if key not in shared} for name in own
         }
     config = validate(Config, merged(preset, chosen), "the config")
     if config.synthetic and (overrides.get("eyeq") or overrides.get("drive")):

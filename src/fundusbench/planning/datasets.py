@@ -1,56 +1,152 @@
-"""Finding and checking the data before any job starts."""
+"""The data sets of a run, and the test sets that are made of them."""
 
-import os
-from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Literal
 
-from fundusbench.data.sources.catalogue import DataSet, Photographs, Vessels
+from pydantic import BeforeValidator
+
+from fundusbench.data.degradation.kinds import KINDS, Degradation, digits, one_of
+from fundusbench.data.sources.catalogue import DataSet, Pairs, Photographs, Vessels
 from fundusbench.errors import BenchError
-from fundusbench.planning.config import Config
-from fundusbench.plugins.discovery import found
+from fundusbench.planning.config import Config, Size
+from fundusbench.plugins.discovery import found_yaml
+from fundusbench.report.layout import DEGRADATIONS, PROBES, TestKind
+from fundusbench.settings import Strict
+from fundusbench.stages.requests import Selection
 from fundusbench.util.files import fingerprint
 from fundusbench.util.validation import read_yaml, unknown, validate
 
-Kind = TypeVar("Kind", Photographs, Vessels)
+Description = Photographs | Pairs | Vessels
+RESERVED = (PROBES, DEGRADATIONS, "synthetic")  # folders under a run's data/
 
 
-def describe(config: Config, name: str, kind: type[Kind]) -> Kind:
+class Variation(Strict):
+    """The description of a test set that takes its photographs from another data set."""
+
+    kind: Literal["test"]
+    label: str = ""
+    dataset: str | None = None  # by default, the one that the methods train on
+    part: Literal["test", "validation"] = "test"
+    degradation: Annotated[str, BeforeValidator(digits), one_of(*KINDS, "none")] | None = None
+    size: Size | None = None
+
+
+@dataclass(frozen=True)
+class TestSet:
+    """What is enhanced by one job: a data set, its parts with their degradations, and a size."""
+
+    name: str
+    label: str
+    kind: TestKind
+    dataset: str
+    parts: dict[str, Selection]
+    size: int
+    shows_originals: bool = False  # so a method from elsewhere may not have it
+
+
+def read_description(name: str) -> Description | Variation:
+    known = found_yaml("data")
+    if name not in known:
+        raise BenchError(unknown("data set", name, known))
+    if name in RESERVED:
+        raise BenchError(f"{known[name]}: the name `{name}` is taken, so choose another")
+    values = read_yaml(known[name])
+    return validate(Variation if values.get("kind") == "test" else DataSet, values, str(known[name]))  # type: ignore[arg-type]
+
+
+def describe(config: Config, name: str, *kinds: str) -> Description:
     """The description `data/<name>.yaml`, with its folder as the config gives it."""
-    known = found("data", ".yaml")
-    for each in (name, *config.folders):
-        if each not in known:
-            raise BenchError(unknown("data set", each, known))
-    description = validate(DataSet, read_yaml(known[name]), str(known[name]))  # type: ignore[arg-type, var-annotated]
-    if not isinstance(description, kind):
-        raise BenchError(f"{known[name]} must be of the kind `{kind.__name__.lower()}` to be used here")
+    description = read_description(name)
+    if isinstance(description, Variation) or description.kind not in kinds:
+        raise BenchError(f"data/{name}.yaml must be of the kind `{'` or `'.join(kinds)}` to be used here")
     folder = ({"eyeq": config.eyeq, "drive": config.drive} | config.folders).get(name) or description.folder
     return description.model_copy(
         update={"folder": str(Path(folder).expanduser()), "label": description.label or name}
     )
 
 
-def survey(config: Config, description: Photographs | Vessels) -> str:
-    """Refuse data that cannot serve. Returns a fingerprint of its labels, and its files' sizes and dates."""
+def list_files(config: Config, name: str, description: Description) -> str:
+    """Refuse data that cannot serve. Returns a digest of its files' names and their labels."""
     try:
         entries = description.entries()
-        good = [entry for entry in entries if entry.quality == "good"]
-        if isinstance(description, Photographs):
-            config.split.require(len(good), description.folder)
+        if name == config.photographs:
+            config.split.require(sum(entry.quality == "good" for entry in entries), description.folder)
     except BenchError as error:
-        raise BenchError(
-            f"{description.label}: {str(error).rstrip('.')}. {description.help}".strip()
-        ) from None
-    files = (f"{description.folder}/{file}" for entry in good for file in entry.files)
-    return fingerprint([[*vars(entry).values()] for entry in entries], stamps(files))
+        message = f"{description.label}: {str(error).rstrip('.')}. {description.help}"
+        raise BenchError(message.strip()) from None
+    return fingerprint([[*vars(entry).values()] for entry in entries])
 
 
-def stamps(files: Iterable[str]) -> list[tuple[int, int]]:
-    def stamp(file: str) -> tuple[int, int]:
-        try:
-            status = os.stat(file)  # noqa: PTH116 (three times faster than through a Path)
-        except OSError:  # such as a broken link, which the job that reads it will name
-            return 0, 0
-        return status.st_size, status.st_mtime_ns
+class Data:
+    """Every description that a config names, and its test sets."""
 
-    return [stamp(file) for file in files]
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        for name in config.folders.keys() - found_yaml("data"):
+            raise BenchError(f"folders: {unknown('data set', name, found_yaml('data'))}")
+        self.descriptions = {config.photographs: describe(config, config.photographs, "photographs")}
+        self.descriptions |= {name: describe(config, name, "vessels") for name in config.vessels}
+        if not self.has_training_part(first := config.vessels[0]):
+            raise BenchError(f"`vessels` must begin with a set to train on, and {first} is for testing only")
+        if config.photographs in config.tests:
+            raise BenchError(
+                f"`tests` is for further test sets, and Table 1 has {config.photographs} already"
+            )
+
+        self.main = self.whole(config.photographs)
+        self.vessels = [self.whole(name) for name in config.vessels]
+        self.further = [self.further_set(name) for name in config.tests]
+        self.probes = TestSet(PROBES, self.main.label, PROBES, config.photographs, {}, config.size)
+        self.degradations = self.every_degradation() if config.degradations else None
+
+    def is_synthetic(self, dataset: str) -> bool:
+        return bool(self.config.synthetic) and dataset in ("eyeq", "drive")
+
+    def has_training_part(self, dataset: str) -> bool:
+        description = self.descriptions[dataset]
+        return isinstance(description, Vessels) and description.train is not None
+
+    def described(self, dataset: str) -> Description:
+        if dataset not in self.descriptions:
+            self.descriptions[dataset] = describe(self.config, dataset, "photographs", "pairs", "vessels")
+        return self.descriptions[dataset]
+
+    def label(self, dataset: str) -> str:
+        return "drawn retinas" if self.is_synthetic(dataset) else self.described(dataset).label
+
+    def whole(self, dataset: str) -> TestSet:
+        """A data set's held-out parts, degraded as the training photographs are."""
+        kind = self.described(dataset).kind
+        degradation = None if kind == "pairs" else self.config.degradation
+        names = ["train", "test"] if self.has_training_part(dataset) else ["test"]
+        parts = {name: Selection(part=name, degradation=degradation) for name in names}
+        return TestSet(dataset, self.label(dataset), kind, dataset, parts, self.config.size)
+
+    def further_set(self, name: str) -> TestSet:
+        config, variation = self.config, read_description(name)
+        if not isinstance(variation, Variation):
+            return self.whole(name)
+        dataset = variation.dataset or config.photographs
+        if variation.part != "test" and dataset != config.photographs:
+            raise BenchError(f"data/{name}.yaml: {dataset} has no part `{variation.part}`")
+        is_paired = self.described(dataset).kind == "pairs"
+        code = variation.degradation or ("none" if is_paired else config.degradation.code)
+        degradation = None if code == "none" else Degradation(code=code, seed=config.degradation.seed)
+        return TestSet(
+            name,
+            variation.label or self.label(dataset),
+            "pairs" if is_paired and not degradation else "photographs",
+            dataset,
+            {"test": Selection(part=variation.part, degradation=degradation)},
+            variation.size or config.size,
+            shows_originals=not (degradation or is_paired),
+        )
+
+    def every_degradation(self) -> TestSet:
+        config = self.config
+        kinds = (Degradation(code=code, seed=config.degradation.seed) for code in KINDS)
+        parts = {
+            each.code: Selection(part="test", degradation=each, most=config.degradations) for each in kinds
+        }
+        return TestSet(DEGRADATIONS, self.main.label, DEGRADATIONS, config.photographs, parts, config.size)

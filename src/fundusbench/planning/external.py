@@ -6,10 +6,15 @@ from pathlib import Path
 from fundusbench.data.listing import walk
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import External
-from fundusbench.planning.datasets import stamps
-from fundusbench.planning.jobs import Planned
-from fundusbench.planning.plan import Plan, run_folder
-from fundusbench.util.files import checksum, fingerprint
+from fundusbench.planning.datasets import TestSet
+from fundusbench.planning.enhancing import images_of
+from fundusbench.planning.images import training_images
+from fundusbench.planning.models import Run, data_read, preparation
+from fundusbench.planning.plan import Plan
+from fundusbench.plugins.files import WEIGHTS_SUFFIXES
+from fundusbench.runtime.recipes import Identity, Recipe, Wanted
+from fundusbench.stages.requests import Collect, Command, Export
+from fundusbench.util.files import fingerprint
 
 # Not every file, because research code writes its logs and weights beside itself.
 SOURCE_SUFFIXES = {
@@ -18,40 +23,76 @@ SOURCE_SUFFIXES = {
 }
 
 
-def export(plan: Plan) -> Planned:
-    return plan.add("export", "export/inputs", {"supervision": None}, plan.image_sets())
+def export(plan: Plan, test_set: TestSet) -> str:
+    return plan.add(
+        "export", f"export/inputs/{test_set.name}", Export(), {"images": images_of(plan, test_set)}
+    )
 
 
-def collect(plan: Plan, name: str, method: External, seed: int | None) -> Planned:
-    run, sets = run_folder(name, {}, seed), plan.image_sets()
+def can_have(method: External, test_set: TestSet) -> bool:
+    """Whether it has a row in the table of a further test set."""
+    if method.outputs and not (Path(method.outputs).expanduser() / test_set.name).is_dir():
+        return False
+    return not test_set.shows_originals
+
+
+def collect(plan: Plan, method: External, run: Run, test_set: TestSet) -> str:
+    if (name := f"{run.folder}/enhanced/{test_set.name}") in plan.jobs:
+        return name
+    inputs, listing = {"images": images_of(plan, test_set)}, ""
     if method.outputs:
-        folder = Path(method.outputs).expanduser()
+        folder = Path(method.outputs).expanduser() / test_set.name
         if not folder.is_dir():
-            raise BenchError(f"external.{name}.outputs: there is no folder {folder}")
-        files = walk(folder)
-        watched = fingerprint(files, stamps(str(folder / file) for file in files))
-        return plan.add("collect", f"{run}/enhanced", {"folder": str(folder)}, sets, watched=watched)
-
-    source = fingerprint([(str(path), checksum(path)) for path in watched_files(name, method)])
-
-    def command(step: str, text: str | None, inputs: dict[str, Planned]) -> Planned:
-        return plan.add(
-            "command", f"{run}/command_{step}", {"command": text, "seed": seed or 0, "source": source}, inputs
-        )
-
-    given = {"input": export(plan)}
-    if method.train:
-        data = {"data": plan.degrade(plan.config.photographs)}
-        images = plan.add("export", f"export/{method.supervision}", {"supervision": method.supervision}, data)
-        given["model"] = command("model", method.train, {"images": images})
-    made = command("output", method.enhance, given)
-    return plan.add("collect", f"{run}/enhanced", {"folder": str(made.output)}, sets | {"made": made})
+            missing = folder if folder.parent.is_dir() else folder.parent
+            raise BenchError(f"external.{run.method}.outputs: there is no folder {missing}")
+        listing = fingerprint(walk(folder))
+    else:
+        inputs["made"] = enhance(plan, method, run, test_set)
+        folder = plan.config.results / inputs["made"]
+    return plan.add(
+        "collect", name, Collect(folder=str(folder), test_set=test_set.name), inputs, watched=listing
+    )
 
 
-def watched_files(name: str, method: External) -> list[Path]:
-    """Its environment file, the files that its commands name, and the source files under `watch`."""
+def enhance(plan: Plan, method: External, run: Run, test_set: TestSet) -> str:
+    request = Command(command=method.enhance or "", seed=run.seed or 0)
+    inputs = {"images": export(plan, test_set), "model": train(plan, method, run) if method.train else None}
+    source = fingerprint(source_of(plan, run.method, method, request.command))
+    return plan.add(
+        "command", f"{run.folder}/command_output/{test_set.name}", request, inputs, watched=source
+    )
+
+
+def train(plan: Plan, method: External, run: Run) -> str:
+    exported = Export(supervision=method.supervision)
+    data = plan.add("export", f"export/{method.supervision}", exported, {"images": training_images(plan)})
+    request = Command(command=method.train or "", seed=run.seed or 0)
+    model = Wanted(recipe=recipe_of(plan, method, run), reads=data_read(method.supervision == "paired"))
+    return plan.add("command", f"{run.folder}/model", request, {"data": data}, model=model)
+
+
+def recipe_of(plan: Plan, method: External, run: Run) -> Recipe:
+    config, paired = plan.config, method.supervision == "paired"
+    source = source_of(plan, run.method, method, method.train or "")
+    code = {
+        path: checksum for path, checksum in source.items() if not path.lower().endswith(WEIGHTS_SUFFIXES)
+    }
+    weights = [checksum for path, checksum in source.items() if path not in code]
+    return Recipe(
+        name=run.method,
+        code={run.method: fingerprint(sorted(code.values()))},
+        definitions=code,
+        settings={"train": method.train or ""},
+        preparation=preparation(config.size, config.degradation.code, config.degradation.seed, paired),
+        seed=run.seed or 0,
+        reads={"files": Identity(content=fingerprint(sorted(weights)))},
+    )
+
+
+def source_of(plan: Plan, name: str, method: External, command: str) -> dict[str, str]:
+    """The checksums of its environment file, the files that `command` names, and the source under `watch`."""
     try:
-        words = shlex.split(f"{method.train or ''} {method.enhance}")
+        words = shlex.split(command)
     except ValueError as error:
         raise BenchError(f"external.{name}: {error} in a command") from None
     files = {Path(word) for word in words if len(word) < 255 and Path(word).is_file()}
@@ -62,4 +103,4 @@ def watched_files(name: str, method: External) -> list[Path]:
             file for file in path.rglob("*") if file.suffix.lower() in SOURCE_SUFFIXES and file.is_file()
         )
         files |= {path} if path.is_file() else set(sources)
-    return sorted(files)
+    return {str(path): plan.checksums.of(path) for path in sorted(files)}

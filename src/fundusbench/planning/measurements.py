@@ -1,107 +1,113 @@
-"""Planning the metrics and tasks of each run."""
-
-from typing import Any
+"""Planning the metrics and tasks of each run, and the columns that they fill."""
 
 from fundusbench.errors import BenchError
+from fundusbench.planning import enhancing, external
 from fundusbench.planning.config import External
-from fundusbench.planning.external import collect
-from fundusbench.planning.jobs import Planned
-from fundusbench.planning.plan import Inputs, Plan, run_folder
-from fundusbench.plugins.discovery import Plugin, TaskMeta
-from fundusbench.report.layout import Measure
+from fundusbench.planning.datasets import TestSet
+from fundusbench.planning.enhancing import images_of
+from fundusbench.planning.images import manifest
+from fundusbench.planning.models import Run, fetch, segmenter
+from fundusbench.planning.plan import Plan
+from fundusbench.plugins.discovery import Plugin
+from fundusbench.plugins.meta import MetricMeta, TaskMeta
+from fundusbench.report.layout import DEGRADATIONS, PROBES, Column, Measure
+from fundusbench.stages.requests import Evaluate, Score
 
-RESERVED = {
-    "method",
-    "label",
-    "supervision",
-    "external",
-    "preset",
-    "data",
-    "size",
-    "samples",
-    "seeds",
-    "image",
-    "patient",
-    "seed",
+RESERVED = {  # the other columns of the tables and of scores.csv
+    *("method", "label", "supervision", "external", "preset", "data", "size", "samples", "seeds"),
+    *("image", "patient", "seed", "part", "degradation", "failed", "remarks"),
 }
 
 
-def measure(plan: Plan, name: str, overrides: dict[str, float]) -> dict[str, Inputs]:
-    """For each of a method's runs: its job `enhanced`, and the jobs that score that."""
-    config, method = plan.config, plan.methods[name]
-    trained = bool(method.train) if isinstance(method, External) else method.meta.trained
-    seeds: list[int | None] = [*config.seeds] if trained else [None]
-    runs = {}
-    for seed in seeds:
-        if isinstance(method, External):
-            enhanced = collect(plan, name, method, seed)
-        else:
-            enhanced = plan.enhance(method, overrides, seed)
-        # A task's own network takes the seed of each run or, if there is only one run, several.
-        task_seeds = [seed or 0] if len(seeds) > 1 else [*range(max(config.repeats, len(config.seeds)))]
-        run = run_folder(name, overrides, seed)
-        runs[run] = (
-            {"enhanced": enhanced} | score(plan, run, enhanced) | evaluate(plan, run, enhanced, task_seeds)
-        )
-    return runs
+def enhanced(plan: Plan, run: Run, test_set: TestSet) -> str:
+    method = plan.methods[run.method]
+    if isinstance(method, External):
+        return external.collect(plan, method, run, test_set)
+    return enhancing.enhance(plan, method, run, test_set)
 
 
-def score(plan: Plan, run: str, enhanced: Planned) -> Inputs:
-    if not plan.metrics:
-        return {}
-    dataset, trunks = plan.config.photographs, (metric.meta.pretrained for metric in plan.metrics)
-    inputs = {"enhanced": enhanced, "data": plan.degrade(dataset)}
-    inputs |= {trunk: plan.fetch(trunk) for trunk in trunks if trunk}
-    settings = {"dataset": dataset, "metrics": [metric.name for metric in plan.metrics]}
-    modules = tuple(metric.module for metric in plan.metrics)
-    return {"scores": plan.add("score", f"{run}/scores", settings, inputs, plugins=modules)}
+def metrics_for(plan: Plan, test_set: TestSet) -> list[Plugin[MetricMeta]]:
+    """A network would take longer over the many degradations than over all else."""
+    return [each for each in plan.metrics if not (test_set.kind == DEGRADATIONS and each.meta.pretrained)]
 
 
-def task_sets(plan: Plan, task: Plugin[TaskMeta]) -> list[str]:
-    sets = {"photographs": [plan.config.photographs], "vessels": plan.config.vessels, "probes": ["probes"]}
-    return sets[task.meta.images]
+def scores_folder(plan: Plan, test_set: TestSet) -> str:
+    return "scores" if test_set is plan.data.main else f"scores.{test_set.name}"
 
 
-def evaluate(plan: Plan, run: str, enhanced: Planned, seeds: list[int]) -> Inputs:
-    jobs = {}
+def score(plan: Plan, run: Run, test_set: TestSet) -> list[str]:
+    if not (metrics := metrics_for(plan, test_set)):
+        return []
+    parts = [name for name in test_set.parts if name != "train"]
+    inputs = {
+        "enhanced": enhanced(plan, run, test_set),
+        "images": images_of(plan, test_set),
+        "pretrained": [fetch(plan, metric.meta.pretrained) for metric in metrics if metric.meta.pretrained],
+    }
+    name, request = (
+        f"{run.folder}/{scores_folder(plan, test_set)}",
+        Score(metrics=[m.name for m in metrics], parts=parts),
+    )
+    files = " ".join(plan.own_files(metric, {}) for metric in metrics)
+    return [plan.add("score", name, request, inputs, metrics, watched=files)]
+
+
+def task_sets(plan: Plan, task: Plugin[TaskMeta]) -> list[TestSet]:
+    data = plan.data
+    return {"photographs": [data.main], "vessels": data.vessels, "probes": [data.probes]}[task.meta.images]
+
+
+def evaluate(plan: Plan, run: Run, seeds: list[int]) -> list[str]:
+    """`seeds` are for the networks that tasks train."""
+    jobs, first = [], plan.data.vessels[0]
     for task in plan.tasks:
-        for dataset in task_sets(plan, task):
-            inputs = {"enhanced": enhanced, "data": plan.image_sets()[dataset]}
-            if dataset in plan.datasets:
-                inputs["manifest"] = plan.prepare(dataset)
+        settings = task.settings(plan.config.tasks.get(task.name, {}))
+        for test_set in task_sets(plan, task):
+            inputs = {"enhanced": enhanced(plan, run, test_set), "images": images_of(plan, test_set)}
+            if test_set.kind != PROBES:
+                inputs["manifest"] = manifest(plan, test_set.dataset)
+            if test_set.kind == "vessels" and "train" not in test_set.parts:
+                inputs["training_enhanced"] = enhanced(plan, run, first)
+                inputs["training_images"] = images_of(plan, first)
+                inputs["training_manifest"] = manifest(plan, first.dataset)
             if task.meta.judge:
-                inputs["judge"] = plan.segmenter("judge")
-            settings = {
-                "task": task.name,
-                "dataset": dataset,
-                "settings": task.settings(plan.config.tasks.get(task.name, {})),
-                "seeds": seeds if task.meta.trains else seeds[:1],
-            }
-            name = f"{task.name}.{dataset}"
-            jobs[name] = plan.add("evaluate", f"{run}/tasks/{name}", settings, inputs, plugins=(task.module,))
+                inputs["judge"] = segmenter(plan, "judge")
+            chosen = seeds if task.meta.trains else seeds[:1]
+            request = Evaluate(task=task.name, dataset=test_set.name, settings=settings, seeds=chosen)
+            name = f"{run.folder}/tasks/{task.name}.{test_set.name}"
+            jobs.append(
+                plan.add("evaluate", name, request, inputs, [task], watched=plan.own_files(task, settings))
+            )
     return jobs
 
 
-def measures(plan: Plan) -> list[Measure]:
-    found = [
-        Measure(
-            name=metric.name,
-            source="scores",
-            field=metric.name,
-            **metric.meta.model_dump(exclude={"pretrained"}),
-        )
-        for metric in plan.metrics
+def measure(column: Column, name: str, test_set: TestSet, source: str, field: str) -> Measure:
+    shown = column.model_dump(include=set(Column.model_fields))
+    return Measure(name=name, test_set=test_set.name, source=source, field=field, **shown)
+
+
+def metric_measures(plan: Plan, test_set: TestSet) -> list[Measure]:
+    source = scores_folder(plan, test_set)
+    return [
+        measure(each.meta, each.name, test_set, source, each.name) for each in metrics_for(plan, test_set)
     ]
+
+
+def main_measures(plan: Plan) -> list[Measure]:
+    found = metric_measures(plan, plan.data.main)
     for task in plan.tasks:
-        for place, dataset in enumerate(task_sets(plan, task)):
-            suffix = f"_{dataset}" if place else ""  # a further vessel set gets a table of its own
+        for place, test_set in enumerate(task_sets(plan, task)):
             for name, column in task.meta.columns.items():
-                shown: dict[str, Any] = column.model_dump() | ({"tables": [dataset]} if place else {})
-                source = f"{task.name}.{dataset}"
-                found.append(
-                    Measure(name=name + suffix, source=source, field=column.share_of or name, **shown)
+                made = measure(
+                    column, name, test_set, f"tasks/{task.name}.{test_set.name}", column.share_of or name
                 )
-    names = [*RESERVED, *(measure.name for measure in found)]
+                made = made.model_copy(update={"trains": task.meta.trains})
+                if place:  # a further vessel set gets a table of its own
+                    made = made.model_copy(
+                        update={"name": f"{name}_{test_set.name}", "tables": (test_set.name,)}
+                    )
+                found.append(made)
+    names = [*RESERVED, *(each.name for each in found)]
     if twice := [name for name in names if names.count(name) > 1]:
         raise BenchError(f"eval/: the column name `{twice[0]}` is taken, so choose another")
     return found

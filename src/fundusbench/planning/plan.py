@@ -1,34 +1,40 @@
-"""Planning the data, and the methods in `methods/`."""
+"""A plan: the plug-ins and data sets that a config chooses, and the jobs that have been asked for so far."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
-from fundusbench.data.sources.catalogue import Photographs, Vessels
+from pydantic import JsonValue
+
 from fundusbench.errors import BenchError
-from fundusbench.nn.pretrained import SOURCES
 from fundusbench.planning.config import Config, External
-from fundusbench.planning.datasets import describe, survey
-from fundusbench.planning.jobs import Planned
+from fundusbench.planning.datasets import Data
+from fundusbench.planning.versions import version
 from fundusbench.plugins import discovery
-from fundusbench.plugins.discovery import MethodMeta, MetricMeta, Plugin, TaskMeta
-from fundusbench.settings import TrainingSettings
-from fundusbench.util.paths import PACKAGE
+from fundusbench.plugins.discovery import Plugin
+from fundusbench.plugins.files import files_of
+from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, TaskMeta
+from fundusbench.runtime.checksums import Checksums
+from fundusbench.runtime.digests import code_of
+from fundusbench.runtime.job import PlannedJob
+from fundusbench.runtime.recipes import Wanted
+from fundusbench.settings import Strict, TrainingSettings, Values
+from fundusbench.util.files import fingerprint
 from fundusbench.util.validation import unknown, validate
 
-SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
-Inputs = dict[str, Planned]
+SCRATCH = Path(".snakemake/fundusbench")  # what planning keeps for itself; deleting it loses nothing
+
 Method = Plugin[MethodMeta] | External
+Inputs = Mapping[str, str | Iterable[str] | None]
+"""The names of earlier jobs, under those of a rule's inputs."""
 
 
 class Plan:
-    """Asking for a job plans it, once, along with all that it needs."""
+    def __init__(self, config: Config, use_conda: bool = False) -> None:
+        self.config, self.use_conda = config, use_conda
+        self.jobs: dict[str, PlannedJob] = {}  # each after all that it needs
+        self.checksums = Checksums(SCRATCH / "checksums.json")
+        self.data = Data(config)
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.jobs: dict[str, Planned] = {}
-        self.datasets: dict[str, Photographs | Vessels] = {
-            config.photographs: describe(config, config.photographs, Photographs),
-            **{name: describe(config, name, Vessels) for name in config.vessels},
-        }
         built_in, measurements = list(discovery.found("methods")), list(discovery.found("eval"))
         for name in config.settings.keys() - built_in:
             raise BenchError(f"settings: {unknown('method', name, built_in)}")
@@ -44,111 +50,59 @@ class Plan:
             [*built_in, *config.external],
             lambda name: config.external.get(name) or discovery.read_method(name),
         )
-        chosen = discovery.choose("metric", config.metrics, measurements, discovery.read_measurement).values()
-        self.tasks = [Plugin(p.name, p.module, p.meta) for p in chosen if isinstance(p.meta, TaskMeta)]
+        chosen = discovery.choose("metric", config.metrics, measurements, discovery.read_measurement)
+        self.tasks = list(of_kind(TaskMeta, chosen.values()))
         self.metrics = [  # nothing is downloaded for a metric that the config does not name
-            Plugin(p.name, p.module, p.meta)
-            for p in chosen
-            if isinstance(p.meta, MetricMeta) and (p.name in config.metrics or not p.meta.pretrained)
+            metric
+            for metric in of_kind(MetricMeta, chosen.values())
+            if metric.name in config.metrics or not metric.meta.pretrained
         ]
 
-    def add(self, rule: str, name: str, settings: dict[str, Any], inputs: Inputs, **more: Any) -> Planned:
-        return self.jobs.setdefault(name, Planned(self.config.results, rule, name, settings, inputs, **more))
+    def add(
+        self,
+        stage: str,
+        name: str,
+        request: Strict,
+        inputs: Inputs,
+        plugins: Iterable[Plugin[Meta]] = (),
+        watched: JsonValue = None,
+        model: Wanted | None = None,
+        files: Iterable[str] = (),
+    ) -> str:
+        """Plan a job, unless it has been, and return its name."""
+        if name not in self.jobs:
+            roots = (f"fundusbench.stages.{stage}.run", *(root for each in plugins for root in each.roots))
+            code = code_of(roots)
+            self.jobs[name] = PlannedJob(
+                name=name,
+                stage=stage,
+                request=request.model_dump(mode="json"),
+                inputs={
+                    role: [names] if isinstance(names, str) else list(dict.fromkeys(names))
+                    for role, names in inputs.items()
+                    if names
+                },
+                roots=roots,
+                code=code.digest,
+                libraries=dict(version(library, self.use_conda) for library in sorted(code.libraries)),
+                watched=fingerprint(watched),
+                model=model,
+                files=list(files),
+            )
+        return name
 
-    def fetch(self, weights: str) -> Planned:
-        if weights not in SOURCES:
-            raise BenchError(unknown("pretrained network", weights, SOURCES))
-        return self.add("fetch", f"pretrained/{weights}", {"weights": weights}, {})
-
-    def is_synthetic(self, dataset: str) -> bool:
-        return bool(self.config.synthetic) and dataset in ("eyeq", "drive")
-
-    def prepare(self, dataset: str) -> Planned:
-        config, description, name = self.config, self.datasets[dataset], f"data/{dataset}/manifest"
-        if name in self.jobs:  # surveying the files takes a while
-            return self.jobs[name]
-        inputs, watched = {}, ""
-        if config.synthetic and self.is_synthetic(dataset):
-            inputs["drawn"] = self.add("synthesise", "data/synthetic", config.synthetic.model_dump(), {})
-            description = description.model_copy(update={"folder": str(inputs["drawn"].output / dataset)})
-        else:
-            watched = survey(config, description)
-        settings = {
-            "description": description.model_dump(mode="json", exclude={"label", "help"}),
-            "split": config.split.model_dump() if isinstance(description, Photographs) else None,
-            "barred": SHIPPED_PATIENTS.read_text().split() if config.split.unseen_by_shipped else [],
-        }
-        return self.add("prepare", name, settings, inputs, watched=watched)
-
-    def degradation(self, scale: int) -> dict[str, Any]:
-        if (size := self.config.size * scale) > 512:
-            raise BenchError(f"`size` × `scale` is {size}, and images are degraded at 512 px: lower either")
-        return {"size": size, **self.config.degradation.model_dump()}
-
-    def degrade(self, dataset: str, scale: int = 1) -> Planned:
-        settings, inputs = self.degradation(scale), {"manifest": self.prepare(dataset)}
-        return self.add("degrade", f"data/{dataset}/{settings['size']}px", settings, inputs)
-
-    def probe(self, scale: int) -> Planned:
-        settings = self.degradation(scale) | {"judged_size": self.config.size, "count": self.config.probes}
-        inputs = {"manifest": self.prepare(self.config.photographs), "judge": self.segmenter("judge")}
-        return self.add("probe", f"data/probes/{settings['size']}px", settings, inputs)
-
-    def image_sets(self, scale: int = 1) -> Inputs:
-        """All that a method is asked to enhance."""
-        sets = {dataset: self.degrade(dataset, scale) for dataset in self.datasets}
-        if any(task.meta.images == "probes" for task in self.tasks):
-            sets["probes"] = self.probe(scale)
-        return sets
-
-    def segmenter(self, role: str) -> Planned:
-        """S_N (`segmenter`), or the audit's `judge`."""
-        settings = {
-            "role": role,
-            "size": self.config.size,
-            "settings": getattr(self.config, role).model_dump(),
-        }
-        inputs = {"manifest": self.prepare(self.config.vessels[0])}
-        return self.add("segmenter", f"segmenters/{role}", settings, inputs)
-
-    def method_settings(self, method: Plugin[MethodMeta], overrides: dict[str, float]) -> dict[str, Any]:
+    def method_settings(self, method: Plugin[MethodMeta], overrides: Values) -> dict[str, JsonValue]:
         shared = self.config.training if method.meta.trained else {}
-        return method.settings(shared | self.config.settings.get(method.name, {}) | overrides)
+        return method.settings({**shared, **self.config.settings.get(method.name, {}), **overrides})
 
-    def train(self, method: Plugin[MethodMeta], overrides: dict[str, float], seed: int) -> Planned:
-        settings, meta, plugins = self.method_settings(method, overrides), method.meta, (method.module,)
-        inputs = {"data": self.degrade(self.config.photographs, settings["scale"])}
-        if meta.segmenter:
-            inputs["segmenter"] = self.segmenter("segmenter")
-        if settings["pretrained"]:
-            inputs["pretrained"] = self.fetch(settings["pretrained"])
-        run = {
-            "method": method.name,
-            "settings": settings,
-            "paired": meta.supervision == "paired",
-            "seed": seed,
-        }
-        if meta.branch:
-            early = {key: value for key, value in settings.items() if key not in meta.branch.settings}
-            shared = run_folder(method.name, {key: overrides[key] for key in overrides if key in early}, seed)
-            trunk = run | {"settings": early, "stop": settings[meta.branch.at]}
-            needed = {name: job for name, job in inputs.items() if name not in meta.branch.settings}
-            inputs["trunk"] = self.add("train", f"{shared}/trunk", trunk, needed, plugins=plugins)
-        return self.add(
-            "train", f"{run_folder(method.name, overrides, seed)}/model", run, inputs, plugins=plugins
-        )
-
-    def enhance(self, method: Plugin[MethodMeta], overrides: dict[str, float], seed: int | None) -> Planned:
-        settings = self.method_settings(method, overrides)
-        inputs = self.image_sets(settings.get("scale", 1))
-        if seed is not None:
-            inputs["model"] = self.train(method, overrides, seed)
-        source = "clean" if method.meta.supervision == "reference" else "low"
-        run = {"method": method.name, "settings": settings, "size": self.config.size, "source": source}
-        name = f"{run_folder(method.name, overrides, seed)}/enhanced"
-        return self.add("enhance", name, run, inputs, plugins=(method.module,))
+    def own_files(self, plugin: Plugin[Meta], settings: Values) -> str:
+        """A digest of the bytes of the files that a plug-in reads."""
+        return fingerprint(sorted(self.checksums.of(path) for path in files_of(plugin, settings)))
 
 
-def run_folder(method: str, overrides: dict[str, float], seed: int | None) -> str:
-    steps = [method, *(f"{key}={value:.12g}" for key, value in overrides.items())]
-    return "runs/" + ".".join(steps if seed is None else [*steps, f"seed{seed}"])
+def of_kind(
+    kind: type[discovery.Declared], plugins: Iterable[Plugin[Meta]]
+) -> Iterator[Plugin[discovery.Declared]]:
+    for each in plugins:
+        if isinstance(each.meta, kind):
+            yield Plugin(each.name, each.path, each.module, each.meta, each.settings_class)

@@ -1,136 +1,160 @@
 """The plan, as Snakemake's rules see it."""
 
-import shutil
+import os
 import sys
+import time
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from fundusbench.errors import BenchError
-from fundusbench.planning.config import load_config
-from fundusbench.planning.external import export
-from fundusbench.planning.jobs import Planned
-from fundusbench.planning.plan import Plan
+from fundusbench.planning.config import Config, load_config
+from fundusbench.planning.plan import SCRATCH, Plan
+from fundusbench.planning.resources import Wildcards
+from fundusbench.planning.review import Review
 from fundusbench.planning.tables import plan_tables
-from fundusbench.runtime.devices import visible_gpus
-from fundusbench.runtime.job import provenance
-from fundusbench.runtime.source import reached
-from fundusbench.stages.fetch import stamp
-from fundusbench.util.paths import ROOT
+from fundusbench.planning.versions import ENVIRONMENT
+from fundusbench.runtime.job import PLAN_VARIABLE, PlannedJob, SavedPlan
+from fundusbench.runtime.models import read_model
+from fundusbench.util.files import fingerprint, replacing
+
+OUTDATED = SCRATCH / "outdated"  # written anew by every plan, so it is newer than any result
 
 
+class Snapshot(SavedPlan):
+    """All that the Snakefile needs. On a compute node it reads this, and looks at no data set or plug-in."""
+
+    config: Config
+    environments: dict[str, str]  # the files of conda environments: ours, and those of external methods
+
+
+@dataclass
 class Session:
-    """`in_charge` is false on a compute node, where Snakemake plans again to run a single job."""
+    plan: Snapshot
+    review: Review | None = None  # only the Snakemake that the user started has one
+    stale: set[str] = field(default_factory=set)  # results that are there, and do not hold
 
-    def __init__(
-        self,
-        overrides: dict[str, Any],
-        in_charge: bool,
-        dry_run: bool,
-        on_cluster: Callable[[], bool],
-        use_conda: bool,
-    ) -> None:
-        self.config = config = load_config(overrides)
-        self.on_cluster, self.use_conda = on_cluster, use_conda
-        if in_charge:
-            print(
-                f"fundusbench: running the preset `{config.preset}`. Choose demo, laptop or paper with "
-                "`preset:` in config/config.yaml, `--config preset=NAME` or `fundusbench run --preset NAME`.",
-                file=sys.stderr,
-            )
-        plan = Plan(config)
-        plan_tables(plan)
-        self.wanted = list(plan.jobs.values())
-        export(plan)  # made only on request, or for a method that needs it
-        self.jobs = plan.jobs
-
+    @classmethod
+    def start(cls, overrides: dict[str, Any], use_conda: bool, forced: bool) -> Self:
+        config = load_config(overrides)
+        say(
+            f"running the preset `{config.preset}`. Choose demo, laptop or paper with "
+            "`preset:` in config/config.yaml, `--config preset=NAME` or `fundusbench run --preset NAME`."
+        )
+        review = plan_tables(plan := Plan(config, use_conda))
         own = {
             name: each.conda for name, each in config.external.items() if each.conda and name in plan.methods
         }
         if own and not use_conda:
             raise BenchError(f"the method {min(own)} has its own conda environment: add --use-conda")
-        self.environments = {name: str(Path(file).resolve()) for name, file in own.items()}
-        self.environments["fundusbench"] = str(ROOT / "environment.yml")
-        if in_charge and not dry_run:
-            for job in self.jobs.values():
-                job.expire()
-                if job.rule == "fetch" and provenance(job.output).get("stamp") != stamp(
-                    job.settings["weights"]
-                ):
-                    shutil.rmtree(job.output, ignore_errors=True)  # the cache has moved, or has other weights
+        for notice in review.notices():
+            say(notice)
+        snapshot = Snapshot(
+            results=config.results,
+            jobs={name: settled(job, review) for name, job in plan.jobs.items()},
+            forced=forced,
+            config=config,
+            environments={name: str(Path(file).resolve()) for name, file in own.items()}
+            | {"fundusbench": str(ENVIRONMENT)},
+        )
+        session = cls(snapshot, review)
+        session.save(review)
+        return session
 
-    def job(self, pattern: str, wildcards: Any) -> Planned:
-        name = pattern.format(**wildcards)
-        if name not in self.jobs:
-            raise BenchError(
-                f"{self.config.results / name} is no part of this run: check `methods` and `seeds`"
-            )
-        return self.jobs[name]
+    @classmethod
+    def resume(cls) -> Self:
+        return cls(Snapshot.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes()))
 
-    def inputs(self, pattern: str) -> Callable[[Any], list[str]]:
-        def paths(wildcards: Any) -> list[str]:
-            return [
-                str(self.begun),
-                *(str(job.output) for job in self.job(pattern, wildcards).inputs.values()),
-            ]
+    def save(self, review: Review) -> None:
+        text = self.plan.model_dump_json()
+        if not (path := SCRATCH / "plans" / f"{fingerprint(text)}.json").exists():
+            with replacing(path) as partial:
+                partial.write_text(text, encoding="utf-8")
+        os.environ[PLAN_VARIABLE] = str(path)
+        present = (name for name in self.plan.jobs if (review.results / name).exists())
+        self.stale = {name for name in present if not review.holds(name)}
+        review.checksums.save()
+        OUTDATED.write_text(f"{time.time()}\n")  # Snakemake compares a small input's bytes, besides its date
 
-        return paths
+    def paths(self, names: list[str]) -> list[str]:
+        return [str(self.plan.results / name) for name in names]
+
+    def outputs(self, stage: str, ending: str = "") -> list[str]:
+        """What all the jobs of a stage make."""
+        jobs = (job for job in self.plan.jobs.values() if job.stage == stage and job.name.endswith(ending))
+        return self.paths([name for job in jobs for name in job.files or [job.name]])
 
     @property
-    def begun(self) -> Path:
-        """Every job's input: older than any result, and newer than one that has been backdated."""
-        return self.config.results / ".begun"
-
-    def order(self, pattern: str) -> Callable[[Any], str]:
-        return lambda wildcards: str(self.job(pattern, wildcards).order)
-
-    def outputs(self, rule: str | None = None) -> list[str]:
-        return [path for job in self.wanted if rule in (None, job.rule) for path in job.made]
+    def exported_inputs(self) -> list[str]:
+        return self.paths([name for name in self.plan.jobs if name.startswith("export/inputs/")])
 
     @property
     def external_runs(self) -> str:
         """A pattern for the runs of methods from elsewhere."""
-        return rf"(?:{'|'.join(self.config.external)})(?:\.seed\d+)?"
+        return rf"(?:{'|'.join(self.plan.config.external)})(?:\.seed\d+)?"
 
     def environment_of(self, run: str) -> str:
-        return self.environments.get(run.partition(".")[0], self.environments["fundusbench"])
+        return self.plan.environments.get(run.partition(".")[0], self.plan.environments["fundusbench"])
 
-    @cached_property
-    def local_gpus(self) -> list[str]:
-        return visible_gpus()
-
-    def has_gpus(self) -> bool:
-        device = self.config.device
-        return device == "cuda" or (device == "auto" and (self.on_cluster() or bool(self.local_gpus)))
-
-    def uses_torch(self, pattern: str) -> Callable[[Any], bool]:
-        return lambda wildcards: "torch" in reached(*self.job(pattern, wildcards).modules)
-
-    def needs(
-        self, gigabytes: int, minutes: int, gpu: bool | Callable[[Any], bool] = False
-    ) -> dict[str, Any]:
-        """A rule's resources. Some are functions, because the executor is not known until jobs start."""
-
-        def gpus(wildcards: Any) -> int:
-            return int((gpu(wildcards) if callable(gpu) else gpu) and self.has_gpus())
-
-        slurm = self.config.slurm
-        return {
-            "mem_mb": 1000 * gigabytes,
-            "runtime": minutes,
-            "cpus_per_task": self.config.threads,  # `threads` alone is capped at the login node's cores
-            "gpu": gpus,
-            "gpu_model": lambda wildcards: slurm.gpu_type if gpus(wildcards) else None,
-            "slurm_partition": lambda wildcards: (gpus(wildcards) and slurm.gpu_partition) or slurm.partition,
-            "slurm_account": lambda _: slurm.account,
-        }
-
-    def write_orders(self) -> None:
-        for job in self.jobs.values():
-            job.write_order()
+    def jobs(self, pattern: str) -> "Jobs":
+        return Jobs(self, pattern)
 
     def sign_off(self) -> None:
-        for path in (self.config.results / "tables", self.config.results / "report.html"):
+        for path in (self.plan.results / "tables", self.plan.results / "report.html"):
             if path.exists():
                 print(f"See {path}", file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """The jobs of one rule. Its methods serve as that rule's functions of the wildcards."""
+
+    session: Session
+    pattern: str  # their folders, under the results
+
+    @property
+    def folder(self) -> str:
+        return f"{self.session.plan.results}/{self.pattern}"
+
+    @property
+    def log(self) -> str:
+        return f"{self.session.plan.results}/logs/{self.pattern}.log"
+
+    def planned(self, wildcards: Wildcards) -> PlannedJob:
+        name, plan = self.pattern.format(**wildcards), self.session.plan
+        if name not in plan.jobs:
+            raise BenchError(f"{plan.results / name} is no part of this run: check `methods` and `seeds`")
+        return plan.jobs[name]
+
+    def input(self, role: str) -> Callable[[Wildcards], list[str]]:
+        """For an input that depends on the method or the config, and that some jobs may not have."""
+        return lambda wildcards: self.session.paths(self.planned(wildcards).inputs.get(role, []))
+
+    def outdated(self, wildcards: Wildcards) -> list[str]:
+        """An input that makes Snakemake rerun the job, if its result is there but no longer holds."""
+        job = self.planned(wildcards)
+        return [str(OUTDATED)] if job.name in self.session.stale else []
+
+    def uses_gpu(self, wildcards: Wildcards) -> bool:
+        """Snakemake asks again once the job's inputs are made. Copying a stored model needs no GPU."""
+        job, review = self.planned(wildcards), self.session.review
+        if job.model and review:
+            review.look_again()
+            return not review.is_trained(job.name)
+        return "torch" in job.libraries or job.stage == "command"
+
+
+def settled(job: PlannedJob, review: Review) -> PlannedJob:
+    """A finished model needs no first phase, and the one that is in the run's folder stays there."""
+    if not job.model:
+        return job
+    inputs, present = dict(job.inputs), read_model(review.results / job.name)
+    if "first_phase" in inputs and not review.holds(inputs["first_phase"][0]) and review.is_trained(job.name):
+        del inputs["first_phase"]
+    model = job.model.model_copy(update={"in_place": present.record.weights if present else ""})
+    return job.model_copy(update={"inputs": inputs, "model": model})
+
+
+def say(text: str) -> None:
+    print(f"fundusbench: {text}", file=sys.stderr)

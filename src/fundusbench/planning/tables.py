@@ -1,103 +1,192 @@
 """Planning the tables, and so every run that they list."""
 
+from collections.abc import Mapping
+
 from fundusbench.errors import BenchError
+from fundusbench.planning import external
 from fundusbench.planning.config import External
-from fundusbench.planning.jobs import Planned
-from fundusbench.planning.measurements import measure, measures
+from fundusbench.planning.datasets import TestSet
+from fundusbench.planning.enhancing import images_of
+from fundusbench.planning.images import training_images
+from fundusbench.planning.measurements import enhanced, evaluate, main_measures, metric_measures, score
+from fundusbench.planning.models import Run
 from fundusbench.planning.plan import Plan
-from fundusbench.report.layout import Layout, Row
-from fundusbench.runtime.job import PROVENANCE
-from fundusbench.util.files import checksum
+from fundusbench.planning.review import Review
+from fundusbench.plugins.discovery import Plugin
+from fundusbench.plugins.meta import MethodMeta
+from fundusbench.report.layout import Images, Layout, Row
+from fundusbench.runtime.provenance import PROVENANCE
+from fundusbench.stages.requests import Publish
 from fundusbench.util.paths import PACKAGE
 
 TEMPLATE = PACKAGE / "report/report.html"
 GROUPS = ["paired", "unpaired", "none", "control", "reference"]  # in the order of the rows
+FORMS = ("csv", "md", "tex")
 
 
-def plan_tables(plan: Plan) -> None:
-    config = plan.config
-    inputs: dict[str, Planned] = {f"data/{name}": plan.degrade(name) for name in plan.datasets}
+def plan_tables(plan: Plan) -> Review:
+    """Plan every job. The review that is returned says which of them are done."""
+    rows = [plan_row(plan, name, {}, further_sets(plan)) for name in plan.methods]
+    rows.sort(key=lambda row: GROUPS.index(row.supervision))
+    ablation = plan_ablation(plan)
+    images = [training_images(plan), *(images_of(plan, each) for each in test_sets(plan))]
+    for test_set in test_sets(plan):  # made only on request, or for a method that needs them
+        if not test_set.shows_originals:
+            external.export(plan, test_set)
 
-    def row(name: str, overrides: dict[str, float]) -> Row:
-        method, runs = plan.methods[name], measure(plan, name, overrides)
-        inputs.update({f"{run}/{source}": job for run, jobs in runs.items() for source, job in jobs.items()})
-        if isinstance(method, External):
-            label, trained = method.label or name, bool(method.train)
-            return Row(
-                method=name,
-                label=label,
-                supervision=method.supervision,
-                runs=[*runs],
-                trained=trained,
-                external=True,
-            )
-        meta, samples = method.meta, plan.method_settings(method, overrides).get("samples")
-        return Row(
-            method=name,
-            label=meta.label,
-            supervision=meta.supervision,
-            runs=[*runs],
-            trained=meta.trained,
-            samples=samples,
+    review = Review(plan)
+    layout = lay_out(review, *([with_declarations(review, row) for row in each] for each in (rows, ablation)))
+
+    def jobs_of(*stages: str) -> list[str]:
+        return [name for name, job in plan.jobs.items() if job.stage in stages]
+
+    inputs = {"scores": jobs_of("score"), "tasks": jobs_of("evaluate"), "images": images}
+    plan.add("tables", "tables", Publish(layout=layout), inputs, files=table_files(layout))
+    # The report also shows training curves, pictures, and what S_N sees in them.
+    inputs["enhanced"] = jobs_of("enhance", "collect")
+    inputs["models"] = [name for name in jobs_of("train") if name.endswith("/model")]
+    inputs["segmenter"] = [name for name in jobs_of("segmenter") if ablation and name.endswith("/segmenter")]
+    files, template = ["report.html", f"figures/{PROVENANCE}"], plan.checksums.of(TEMPLATE)
+    plan.add("report", "figures", Publish(layout=layout), inputs, watched=template, files=files)
+    return review
+
+
+def further_sets(plan: Plan) -> list[TestSet]:
+    """Those that are scored for Table 1's rows, each in a table of its own."""
+    data = plan.data
+    return [*data.further, *([data.degradations] if data.degradations else [])] if plan.metrics else []
+
+
+def test_sets(plan: Plan) -> list[TestSet]:
+    data, audited = plan.data, any(task.meta.images == "probes" for task in plan.tasks)
+    return [data.main, *data.vessels, *([data.probes] if audited else []), *further_sets(plan)]
+
+
+def plan_row(plan: Plan, name: str, overrides: Mapping[str, float], further: list[TestSet]) -> Row:
+    config, method = plan.config, plan.methods[name]
+    trained = bool(method.train) if isinstance(method, External) else method.meta.trained
+    runs = [Run(name, seed, overrides) for seed in config.seeds] if trained else [Run(name, None, overrides)]
+    lacks = [each for each in further if isinstance(method, External) and not external.can_have(method, each)]
+    for run in runs:
+        for test_set in (plan.data.main, plan.data.vessels[0]):  # Fig. 2 shows both
+            enhanced(plan, run, test_set)
+        for test_set in (plan.data.main, *(each for each in further if each not in lacks)):
+            score(plan, run, test_set)
+        # A task's own network takes the seed of each run or, if there is only one run, several.
+        evaluate(
+            plan, run, [run.seed or 0] if len(runs) > 1 else [*range(max(config.repeats, len(config.seeds)))]
         )
 
-    rows = sorted((row(name, {}) for name in plan.methods), key=lambda row: GROUPS.index(row.supervision))
-    ablation, setting = [], ""
-    if config.ablation and (varied := plan.methods.get(config.ablation.method)):
-        if isinstance(varied, External):
-            raise BenchError("`ablation.method` must be a method in methods/")
-        setting = config.ablation.setting
-        usual = plan.method_settings(varied, {}).get(setting)
-        for value in config.ablation.values:  # Table 1's run serves for its own value
-            made = row(varied.name, {} if value == usual else {setting: value})
-            ablation.append(made.model_copy(update={"label": f"{value:g}", "value": value}))
-
-    layout = Layout(
-        preset=config.preset,
-        size=config.size,
-        datasets={
-            name: "drawn retinas" if plan.is_synthetic(name) else each.label
-            for name, each in plan.datasets.items()
-        },
-        code=config.degradation.code,
-        seeds=config.seeds,
-        remarks=remarks(plan),
-        measures=measures(plan),
-        rows=rows,
-        setting=setting,
-        ablation=ablation,
-    ).model_dump(mode="json")
-    names = [
-        f"table{number}.{form}" for number in ((1, 2) if ablation else (1,)) for form in ("csv", "md", "tex")
-    ]
-    files = [f"tables/{name}" for name in (*names, PROVENANCE)]
-    plan.add("tables", "tables", {"layout": layout}, dict(inputs), files=files)
-
-    # The report also shows training curves, pictures, and what S_N sees in them.
-    inputs |= {name: job for name, job in plan.jobs.items() if name.endswith("/model")}
-    inputs |= {f"data/{name}": job for name, job in plan.image_sets().items()}
-    if ablation and "segmenters/segmenter" in plan.jobs:
-        inputs["segmenter"] = plan.jobs["segmenters/segmenter"]
-    files = ["report.html", f"figures/{PROVENANCE}"]
-    plan.add("report", "figures", {"layout": layout}, inputs, watched=checksum(TEMPLATE), files=files)
-
-
-def remarks(plan: Plan) -> list[str]:
-    """So that a short run, or one with substitutes, cannot pass for the paper's."""
-    changed, substitutes = [], []
-    for method in plan.methods.values():
-        if isinstance(method, External) or not method.meta.trained:
-            continue
-        usual, ours = method.settings({}), plan.method_settings(method, {})
-        if ours != usual:
-            changed.append(method.meta.label)
-        if (weights := usual["pretrained"]) and ours["pretrained"] != weights:
-            instead = (
-                f"uses {ours['pretrained']}" if ours["pretrained"] else "trains its encoder from scratch"
-            )
-            substitutes.append(f"{method.meta.label} {instead}, in place of pretrained {weights}.")
-    general = (
-        f"Width, training length or other settings are not those of a full run for {', '.join(changed)}."
+    folders = [run.folder for run in runs]
+    if isinstance(method, External):
+        return Row(
+            method=name,
+            label=method.label or name,
+            supervision=method.supervision,
+            runs=folders,
+            trained=trained,
+            external=True,
+            lacks=[each.name for each in lacks],
+        )
+    usual = plan.method_settings(method, {})
+    models = [plan.jobs[f"{folder}/model"] for folder in folders if trained]
+    return Row(
+        method=name,
+        label=method.meta.label,
+        supervision=method.meta.supervision,
+        runs=folders,
+        first_phases=[each for model in models for each in model.inputs.get("first_phase", [])],
+        trained=trained,
+        samples=plan.method_settings(method, overrides).get("samples"),  # type: ignore[arg-type]
+        shortened=trained and usual != method.defaults,
+        remarks=substitutes(plan, method),
     )
-    drawn = ["Drawn retinas show the workflow, and rank nothing."] if plan.config.synthetic else []
-    return drawn + ([general] if changed else []) + substitutes
+
+
+def plan_ablation(plan: Plan) -> list[Row]:
+    chosen = plan.config.ablation
+    if not (chosen and (varied := plan.methods.get(chosen.method))):
+        return []
+    if isinstance(varied, External):
+        raise BenchError("`ablation.method` must be a method in methods/")
+    rows, usual = [], plan.method_settings(varied, {}).get(chosen.setting)
+    for value in chosen.values:  # Table 1's run serves for its own value
+        row = plan_row(plan, varied.name, {} if value == usual else {chosen.setting: value}, [])
+        rows.append(row.model_copy(update={"label": f"{value:g}", "value": value}))
+    return rows
+
+
+def substitutes(plan: Plan, method: Plugin[MethodMeta]) -> list[str]:
+    """So that a run with other pretrained weights cannot pass for the paper's."""
+    usual, ours = method.defaults.get("pretrained"), plan.method_settings(method, {}).get("pretrained")
+    if not usual or ours == usual:
+        return []
+    instead = f"uses {ours}" if ours else "trains its encoder from scratch"
+    return [f"{method.meta.label} {instead}, in place of pretrained {usual}."]
+
+
+def declarations(review: Review, subjects: Mapping[str, str]) -> list[str]:
+    """A reader is told of every edit that was declared harmless. `subjects` names the models, by job."""
+    remarks = (
+        f"{subject} was trained before an edit to its code that was declared harmless ({edit.reason})."
+        for name, subject in subjects.items()
+        if (edit := review.excuse(name))
+    )
+    return list(dict.fromkeys(remarks))
+
+
+def with_declarations(review: Review, row: Row) -> Row:
+    method, jobs = review.plan.methods[row.method], review.plan.jobs
+    label = (method.label or row.method) if isinstance(method, External) else method.meta.label
+    models = [f"{run}/model" for run in row.runs if row.trained]
+    subjects = dict.fromkeys(models + row.first_phases, label)
+    subjects |= {name: "S_N" for model in models for name in jobs[model].inputs.get("segmenter", [])}
+    return row.model_copy(update={"remarks": row.remarks + declarations(review, subjects)})
+
+
+def lay_out(review: Review, rows: list[Row], ablation: list[Row]) -> Layout:
+    plan = review.plan
+    config, data = plan.config, plan.data
+
+    def images(test_set: TestSet) -> Images:
+        selection = test_set.parts.get("test", data.main.parts["test"])
+        borrows = test_set.kind == "vessels" and "train" not in test_set.parts
+        return Images(
+            label=test_set.label,
+            kind=test_set.kind,
+            folder=images_of(plan, test_set),
+            size=test_set.size,
+            degradation=selection.degradation.code if selection.degradation else None,
+            drawn=data.is_synthetic(test_set.dataset),
+            trained_on=config.vessels[0] if borrows else "",
+            remarks=declarations(
+                review, {"segmenters/judge": "The judge"} if test_set is data.probes else {}
+            ),
+        )
+
+    further = {each.name: metric_measures(plan, each) for each in further_sets(plan)}
+    each_kind = further.pop(data.degradations.name, []) if data.degradations else []
+    kinds = data.degradations.parts if data.degradations else []
+    return Layout(
+        preset=config.preset,
+        training=images(data.main).model_copy(update={"folder": training_images(plan)}),
+        test_sets={each.name: images(each) for each in test_sets(plan)},
+        measures=main_measures(plan),
+        further=further,
+        by_degradation=[each.model_copy(update={"part": kind}) for kind in kinds for each in each_kind],
+        rows=rows,
+        setting=config.ablation.setting if config.ablation and ablation else "",
+        ablation=ablation,
+    )
+
+
+def table_files(layout: Layout) -> list[str]:
+    """Those that a user may name as Snakemake's target."""
+    tables = [
+        "table1",
+        *(["table2"] if layout.ablation else []),
+        *(f"test_{name}" for name in layout.further),
+    ]
+    names = [f"{table}.{form}" for table in tables for form in FORMS]
+    names += ["comparisons.csv", *(["degradations.csv"] if layout.by_degradation else []), PROVENANCE]
+    return [f"tables/{name}" for name in names]

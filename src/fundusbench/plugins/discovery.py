@@ -5,114 +5,94 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
-from pydantic import NonNegativeInt
+from pydantic import BaseModel
 
 from fundusbench.errors import BenchError
-from fundusbench.runtime import source
-from fundusbench.settings import Strict
+from fundusbench.plugins.declarations import read_meta, read_settings
+from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, TaskMeta
+from fundusbench.runtime.digests import code_of
+from fundusbench.runtime.source import read_module
+from fundusbench.settings import Strict, TrainingSettings, Values
 from fundusbench.util.paths import search_path
 from fundusbench.util.validation import unknown, validate
 
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 OTHERS = "others"  # in a list of plug-ins: all that it does not name
+ENTRY_POINTS = {MethodMeta: "Method", MetricMeta: "score", TaskMeta: "evaluate"}
 
-
-class Branch(Strict):
-    """Settings that matter only late in training, so that runs can share what comes before."""
-
-    at: str  # the setting that holds the share of the training at which they begin to matter
-    settings: list[str]  # and "segmenter", if S_N is used only from then on
-
-
-class MethodMeta(Strict):
-    label: str
-    # "none" is not trained; a "control" neither, and it does not compete; "reference" gets the clean images.
-    supervision: Literal["paired", "unpaired", "none", "control", "reference"]
-    citation: str = ""
-    segmenter: bool = False
-    branch: Branch | None = None
-
-    @property
-    def trained(self) -> bool:
-        return self.supervision in ("paired", "unpaired")
-
-
-class Column(Strict):
-    label: str
-    better: Literal["higher", "lower", "neither"]
-    digits: NonNegativeInt = 4
-    tables: tuple[str, ...] = ("table1",)  # any other name than table1 or table2 makes a small table
-    share_of: str | None = None  # derived: the share of that column's gap from `identity` to the reference
-
-
-class MetricMeta(Column):
-    """A function `score` of one image and its reference."""
-
-    pretrained: str | None = None
-
-
-class TaskMeta(Strict):
-    """A function `evaluate` of all that a method made of one image set."""
-
-    images: Literal["photographs", "vessels", "probes"]
-    columns: dict[str, Column]
-    trains: bool = False  # it trains a network, and so is repeated over seeds
-    judge: bool = False  # it uses the independent segmenter
-
-
-Meta = TypeVar("Meta", covariant=True)
+Declared = TypeVar("Declared", bound=Meta, covariant=True)
 
 
 @dataclass(frozen=True)
-class Plugin(Generic[Meta]):
+class Plugin(Generic[Declared]):
     name: str
+    path: Path
     module: str
-    meta: Meta
+    meta: Declared
+    settings_class: type[BaseModel] = Strict
 
-    def settings(self, values: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def roots(self) -> tuple[str, ...]:
+        """The definitions from which all of its code is reached."""
+        return f"{self.module}.{ENTRY_POINTS[type(self.meta)]}", f"{self.module}.Settings"
+
+    @property
+    def defaults(self) -> Values:
+        """Of the settings that have one."""
+        return self.settings_class.model_construct().model_dump(mode="json", warnings=False)
+
+    def settings(self, values: Values) -> dict[str, Any]:
         """`values`, checked and completed by the plug-in's `Settings`."""
-        model = (
-            source.read_model(self.module, "Settings") if source.defines(self.module, "Settings") else Strict
-        )
-        return validate(model, values, f"the settings of {self.name}").model_dump(mode="json")
+        return validate(self.settings_class, values, f"the settings of {self.name}").model_dump(mode="json")
 
 
-def found(folder: str, suffix: str = ".py") -> dict[str, Path]:
+def found(folder: str, *suffixes: str) -> dict[str, Path]:
     """Files by name. Those that start with `_` or `.` are helpers or litter."""
-    paths = (path for place in search_path(folder)[::-1] for path in sorted(place.glob(f"[!_.]*{suffix}")))
-    return {path.stem: path for path in paths}
+    files: dict[str, Path] = {}
+    for place in search_path(folder)[::-1]:
+        for path in sorted(path for suffix in suffixes or [".py"] for path in place.glob(f"[!_.]*{suffix}")):
+            if (twin := files.get(path.stem)) and twin.parent == place:
+                raise BenchError(f"there are both {twin} and {path.name}: keep one")
+            files[path.stem] = path
+    return files
 
 
-def read(
-    folder: str, name: str, model: Callable[[Any], type[Meta]], needs: Callable[[Meta], str]
-) -> Plugin[Meta]:
-    path, module = found(folder)[name], f"fundusbench.{folder}.{name}"
-    if not NAME.fullmatch(name):
+def found_yaml(folder: str) -> dict[str, Path]:
+    return found(folder, ".yaml", ".yml")
+
+
+def read(folder: str, name: str, kind: Callable[[object], type[Declared]]) -> Plugin[Declared]:
+    path = found(folder)[name]
+    if not (NAME.fullmatch(name) and (module := read_module(f"fundusbench.{folder}.{name}"))):
         raise BenchError(f"{path}: rename it, using only lower-case letters, digits and _")
-    values, line = source.read_literal(path, "META")
-    meta = validate(model(values), values, f"{path}, line {line}, META")
-    if not source.defines(module, needs(meta)):
-        raise BenchError(f"{path}, line 1: it does not define `{needs(meta)}`")
-    source.reached(module)  # parses every file that it imports
-    if source.defines(module, "Settings"):
-        source.read_model(module, "Settings")
-    return Plugin(name, module, meta)
+    values, line = read_meta(module)
+    meta = validate(kind(values), values, f"{path}, line {line}, META")
+    if not module.binds(entry_point := ENTRY_POINTS[type(meta)]):
+        raise BenchError(f"{path}, line 1: it does not define `{entry_point}`")
+    code_of((f"{module.name}.{entry_point}",))  # parses every file that it uses
+    return Plugin(
+        name, path, module.name, meta, read_settings(module) if module.binds("Settings") else Strict
+    )
 
 
 def read_method(name: str) -> Plugin[MethodMeta]:
-    plugin = read("methods", name, lambda _: MethodMeta, lambda _: "Method")
-    if plugin.meta.trained and "validations" not in source.read_model(plugin.module, "Settings").model_fields:
-        raise BenchError(f"{found('methods')[name]}, line 1: its Settings must extend TrainingSettings")
+    plugin = read("methods", name, lambda _: MethodMeta)
+    where, fields = f"{found('methods')[name]}, line 1", plugin.settings_class.model_fields
+    if plugin.meta.trained and not issubclass(plugin.settings_class, TrainingSettings):
+        raise BenchError(f"{where}: its Settings must extend TrainingSettings")
+    for setting in plugin.meta.inference:
+        if setting not in fields or setting in TrainingSettings.model_fields:
+            raise BenchError(f"{where}: `inference` lists `{setting}`, which is no setting of its own")
     return plugin
 
 
 def read_measurement(name: str) -> Plugin[MetricMeta | TaskMeta]:
-    def model(values: Any) -> type[MetricMeta | TaskMeta]:
+    def kind(values: object) -> type[MetricMeta | TaskMeta]:
         return TaskMeta if isinstance(values, dict) and "columns" in values else MetricMeta
 
-    return read("eval", name, model, lambda meta: "evaluate" if isinstance(meta, TaskMeta) else "score")
+    return read("eval", name, kind)
 
 
 Chosen = TypeVar("Chosen")

@@ -45,7 +45,7 @@ def close_up(image: np.ndarray, box: tuple[int, int, int]) -> np.ndarray:
 
 def figure2(pictures: Pictures, layout: Layout) -> Figure:
     """The first test image of each data set, as each method left it. Nothing is picked by its score."""
-    photographs, vessels, *_ = layout.datasets
+    photographs, vessels = layout.photographs, layout.vessels
     rows = sorted(layout.rows, key=lambda row: row.method != BASELINE)
     labelled = pictures.part(f"{vessels}/test")
     assert labelled

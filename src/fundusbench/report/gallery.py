@@ -10,7 +10,6 @@ import PIL.Image
 from fundusbench.data.images import Image
 from fundusbench.report.layout import Row
 from fundusbench.report.pictures import Pictures
-from fundusbench.report.results import read_scores
 from fundusbench.report.tables import Tables
 
 TYPICAL, WORST = 4, 3
@@ -63,11 +62,9 @@ class Gallery:
                 found.append(about | {key: self.embed(array) for key, array in arrays.items()})
             return found
 
-        folder = self.tables.inputs.get(f"{row.key}/scores")
-        scores = read_scores(folder) if folder else None
-        worst = (
-            [] if scores is None or "ssim" not in scores else scores["ssim"].nsmallest(WORST).index.tolist()
-        )
+        ssim = next((each for each in self.tables.layout.measures if each.name == "ssim"), None)
+        scores = self.tables.scores.file(row.key, ssim.source)["ssim"].astype(float) if ssim else None
+        worst = [] if scores is None else scores.nsmallest(WORST).index.tolist()
         return [
             *cases("Test photographs", "probes/plain" if audited else test, [*range(TYPICAL)]),
             *cases("Its lowest SSIM", test, worst),

@@ -1,28 +1,50 @@
 """What the tables hold. Planning decides it, and the jobs that write them read it."""
 
-from fundusbench.plugins.discovery import Column
+from typing import Final, Literal
+
+from pydantic import Field, NonNegativeInt
+
 from fundusbench.settings import Strict
 
 BASELINE = "identity"  # the row that every other is compared with
+PROBES: Final = "probes"  # the audit's altered photographs
+DEGRADATIONS: Final = "degradations"  # the same photographs under every kind of degradation
+
+TestKind = Literal["photographs", "pairs", "vessels", "probes", "degradations"]
+
+
+class Column(Strict):
+    label: str
+    better: Literal["higher", "lower", "neither"]
+    digits: NonNegativeInt = 4
+    tables: tuple[str, ...] = ("table1",)  # any other name than table1 or table2 makes a small table
+    share_of: str | None = None  # derived: the share of that column's gap from `identity` to the reference
 
 
 class Measure(Column):
     """A column, and where its values are."""
 
     name: str  # in the tables
-    source: str  # the job of each run whose scores.csv holds it
+    test_set: str
+    source: str  # the folder of each run whose scores.csv holds it
     field: str  # in that file
+    part: str = ""  # if that file holds several
+    trains: bool = False  # it comes from a network that a task trains
 
 
 class Row(Strict):
     method: str
     label: str
     supervision: str
-    runs: list[str]  # one for each seed; the tables' inputs are called `<run>/<source>`
+    runs: list[str]  # their folders, one for each seed
+    first_phases: list[str] = Field(default_factory=list)  # those that the runs branch from, if any
     trained: bool = False
     external: bool = False
     samples: int | None = None
     value: float | None = None  # of the setting that Table 2 varies
+    shortened: bool = False  # its settings are not those of a full run
+    remarks: list[str] = Field(default_factory=list)  # whatever else a reader must know of it
+    lacks: list[str] = Field(default_factory=list)  # the test sets of which it has no outputs
 
     @property
     def key(self) -> str:
@@ -37,18 +59,38 @@ class Row(Strict):
         return self.supervision == "reference"
 
 
+class Images(Strict):
+    """A test set, or the training photographs."""
+
+    label: str
+    kind: TestKind
+    folder: str  # under the results
+    size: int
+    degradation: str | None
+    drawn: bool = False
+    trained_on: str = ""  # for a vessel set that is for testing only, the set that its segmenters learn from
+    remarks: list[str] = Field(default_factory=list)
+
+
 class Layout(Strict):
     preset: str
-    size: int
-    datasets: dict[str, str]  # labels by name: the photographs, then the vessel sets
-    code: str  # the degradation's type
-    seeds: list[int]
-    remarks: list[str]  # how this run's methods differ from the published ones
-    measures: list[Measure]
+    training: Images
+    test_sets: dict[str, Images]  # the photographs of Table 1, then the vessel sets, then any others
+    measures: list[Measure]  # those of table1.csv
+    further: dict[str, list[Measure]]  # by further test set
+    by_degradation: list[Measure]
     rows: list[Row]
     setting: str = ""  # the one that Table 2 varies
-    ablation: list[Row] = []  # noqa: RUF012
+    ablation: list[Row] = Field(default_factory=list)
 
     @property
     def photographs(self) -> str:
-        return next(iter(self.datasets))
+        return next(iter(self.test_sets))
+
+    @property
+    def vessels(self) -> str:
+        return list(self.test_sets)[1]
+
+    @property
+    def size(self) -> int:
+        return self.training.size

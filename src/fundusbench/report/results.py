@@ -1,8 +1,8 @@
 """A run's scores, summarised for one list of rows."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,51 +10,96 @@ import pandas as pd
 from fundusbench.report.layout import BASELINE, Measure, Row
 from fundusbench.scoring.statistics import ALPHA, Estimate, Sample, compare, estimate, gap_share
 
+MOST_FAILED = 0.05  # a row with this share of failed segmentations cannot lead
+
 
 @dataclass(frozen=True)
 class Cell:
     estimate: Estimate
     best: bool = False  # the best in its column, or tied with it
     harmful: bool = False  # worse than no enhancement
+    failed: bool = False  # its segmentations failed, which flatters some columns
 
 
-@cache
-def read_scores(folder: Path) -> pd.DataFrame:
-    return pd.read_csv(folder / "scores.csv", converters={"image": str, "patient": str})
+class Coverage(NamedTuple):
+    compared: int  # the images on which every row has a value
+    total: int
 
 
-def scores_of(inputs: dict[str, Path], row: Row, measure: Measure) -> pd.DataFrame:
-    """Rows of `replicate`, `image`, `patient` and `value`. A replicate is a seed of any network."""
-    frames = []
-    for run in row.runs:
-        scores = read_scores(inputs[f"{run}/{measure.source}"])
-        replicate = run + scores["seed"].astype(str) if "seed" in scores else run
-        frames.append(
-            scores[["image", "patient"]].assign(replicate=replicate, value=scores.get(measure.field))
-        )
-    return pd.concat(frames).dropna()
+class Scores:
+    """The rows per image of every run under `results`."""
+
+    def __init__(self, results: Path) -> None:
+        self.results = results
+        self.files: dict[Path, pd.DataFrame] = {}
+
+    def file(self, run: str, source: str) -> pd.DataFrame:
+        """As text, in which an empty cell does not apply and `nan` could not be measured."""
+        if (path := self.results / run / source / "scores.csv") not in self.files:
+            self.files[path] = pd.read_csv(path, dtype=str, keep_default_na=False)
+        return self.files[path]
+
+    def of(self, row: Row, measure: Measure) -> pd.DataFrame:
+        """Rows of `replicate`, `image`, `patient`, `value` and `failed`. A replicate is a seed."""
+        frames = []
+        for run in [] if measure.test_set in row.lacks else row.runs:
+            scores = self.file(run, measure.source)
+            if measure.field in scores:
+                scores = scores[(scores[measure.field] != "") & (scores.get("part", "") == measure.part)]
+                values = pd.to_numeric(scores[measure.field].replace({"True": "1", "False": "0"}), "coerce")
+                columns = {
+                    "image": scores["image"],
+                    "patient": scores["patient"],
+                    "replicate": run + scores.get("seed", ""),
+                    "value": values.where(np.isfinite(values)),
+                    "failed": scores["failed"].isin(["1", "True"]) if "failed" in scores else False,
+                }
+                frames.append(pd.DataFrame(columns))
+        return pd.concat(frames) if frames else pd.DataFrame(columns=["image", "replicate", "value"])
+
+
+def on_common_images(scores: dict[str, pd.DataFrame]) -> tuple[dict[str, pd.DataFrame], Coverage]:
+    """Means over different images cannot be compared. A row without any value is left out instead."""
+    every = {image for frame in scores.values() for image in frame["image"].tolist()}
+    measured = {key: frame for key, frame in scores.items() if frame["value"].notna().any()}
+    common = set(every) if measured else set()
+    for frame in measured.values():
+        counts = frame.dropna().drop_duplicates(["image", "replicate"])["image"].value_counts()
+        common &= set(counts.index[counts == frame["replicate"].nunique()].tolist())
+    kept = {key: frame[frame["image"].isin(common)].dropna() for key, frame in measured.items() if common}
+    return kept, Coverage(len(common), len(every))
 
 
 class Summary:
     """Estimates and paired tests for `rows`."""
 
-    def __init__(self, inputs: dict[str, Path], rows: list[Row], measures: list[Measure]) -> None:
-        self.rows, self.measures = rows, measures
+    def __init__(self, scores: Scores, rows: list[Row], measures: list[Measure], tested: bool = True) -> None:
+        self.rows, self.measures, self.tested = rows, measures, tested
         self.baseline = next((row.key for row in rows if row.method == BASELINE), None)
         self.reference = next((row.key for row in rows if row.is_reference), None)
         self.one_seed = any(row.trained and len(row.runs) == 1 for row in rows)
         self.cells: dict[tuple[str, str], Cell] = {}
         self.gains: dict[tuple[str, str], Estimate] = {}  # over no enhancement
         self.comparisons: dict[str, pd.DataFrame] = {}
+        self.coverage: dict[str, Coverage] = {}
+        self.replicates: dict[str, int] = {}  # the fewest that any row has
+        self.frames: dict[tuple[str, str], pd.DataFrame] = {}
+        families = {row.key: tuple(row.first_phases) for row in rows}
         for measure in measures:
-            scores = {row.key: scores_of(inputs, row, measure) for row in rows}
-            samples = {key: Sample.of(frame) for key, frame in scores.items() if len(frame)}
-            self.cells |= {(key, measure.name): cell for key, cell in self.column(measure, samples).items()}
+            frames, coverage = on_common_images({row.key: scores.of(row, measure) for row in rows})
+            samples = {key: Sample.of(frame, families[key]) for key, frame in frames.items()}
+            failed = {key for key, frame in frames.items() if frame["failed"].mean() >= MOST_FAILED}
+            self.coverage[measure.name] = coverage
+            self.replicates[measure.name] = min((len(each.seeds) for each in samples.values()), default=0)
+            self.frames |= {(key, measure.name): frame for key, frame in frames.items()}
+            self.cells |= {
+                (key, measure.name): cell for key, cell in self.column(measure, samples, failed).items()
+            }
 
     def cell(self, row: Row, measure: Measure) -> Cell:
         return self.cells.get((row.key, measure.name), Cell(Estimate(np.nan)))
 
-    def column(self, measure: Measure, samples: dict[str, Sample]) -> dict[str, Cell]:
+    def column(self, measure: Measure, samples: dict[str, Sample], failed: set[str]) -> dict[str, Cell]:
         if measure.share_of:
             if self.baseline not in samples or self.reference not in samples:
                 return {}
@@ -62,8 +107,10 @@ class Summary:
             return {key: Cell(gap_share(sample, *ends)) for key, sample in samples.items()}
         estimates = {key: estimate([(1, sample)]) for key, sample in samples.items()}
         rivals = {key: sample for key, sample in samples.items() if key != self.reference}
-        if measure.better == "neither" or len(rivals) < 2:
+        if measure.better == "neither":
             return {key: Cell(each) for key, each in estimates.items()}
+        if len(rivals) < 2 or not self.tested:
+            return {key: Cell(each, failed=key in failed) for key, each in estimates.items()}
 
         if self.baseline in rivals:
             baseline = rivals[self.baseline]
@@ -76,7 +123,9 @@ class Summary:
             key: sample.mean if measure.better == "higher" else -sample.mean for key, sample in rivals.items()
         }
         contenders = [
-            row.key for row in self.rows if row.key in rivals and not (row.is_control or self.one_seed)
+            row.key
+            for row in self.rows
+            if row.key in rivals.keys() - failed and not (row.is_control or self.one_seed)
         ]
         leader = max(contenders, key=merit.__getitem__, default=None)
 
@@ -87,7 +136,8 @@ class Summary:
             key: Cell(
                 each,
                 key in contenders and not worse(key, leader),
-                worse(key, self.baseline),
+                worse(key, self.baseline) and self.baseline not in failed,
+                key in failed,
             )
             for key, each in estimates.items()
         }

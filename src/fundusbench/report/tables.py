@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
 
 from fundusbench.report import published
-from fundusbench.report.formats import Entry, Table, inert
-from fundusbench.report.layout import Layout, Measure, Row
-from fundusbench.report.results import Cell, Summary
-from fundusbench.util.files import read_rows
+from fundusbench.report.formats import Entry, Table, inert, latex, markdown
+from fundusbench.report.layout import DEGRADATIONS, Layout, Measure, Row
+from fundusbench.report.notes import Notes, legend
+from fundusbench.report.results import Cell, Scores, Summary
 
 ARROWS = {"higher": " ↑", "lower": " ↓", "neither": ""}
 GROUPS = {"paired": "Paired", "unpaired": "Unpaired", "none": "Other"}
@@ -25,47 +26,63 @@ TITLES = {
 
 
 class Tables:
-    def __init__(self, inputs: dict[str, Path], layout: Layout) -> None:
-        self.inputs, self.layout = inputs, layout
-        self.controls = [row for row in layout.rows if row.is_control]
-        self.methods = Summary(inputs, layout.rows, layout.measures)
+    def __init__(self, results: Path, layout: Layout) -> None:
+        self.layout, self.scores, self.notes = layout, Scores(results), Notes(results, layout)
+        controls = [row for row in layout.rows if row.is_control]
+        self.methods = Summary(self.scores, layout.rows, layout.measures)
         self.ablation = Summary(
-            inputs, layout.ablation + self.controls, layout.measures if layout.ablation else []
+            self.scores, layout.ablation + controls, layout.measures if layout.ablation else []
         )
+        self.further = {
+            name: Summary(self.scores, layout.rows, each) for name, each in layout.further.items()
+        }
         self.setting = layout.setting.replace("lambda_", "λ_")
 
     def __iter__(self) -> Iterator[Table]:
         layout = self.layout
-        titles = {name: f"Downstream tasks on {label}" for name, label in layout.datasets.items()} | TITLES
-        yield self.table("table1", TITLES["table1"], self.methods, "Method")
+
+        def shown_in(name: str) -> list[Measure]:
+            return [measure for measure in layout.measures if name in measure.tables]
+
+        yield self.table("table1", TITLES["table1"], self.methods, shown_in("table1"))
         if layout.ablation:
-            method = next(row.label for row in layout.rows if row.method == layout.ablation[0].method)
-            yield self.table(
-                "table2", f"Table 2. {method} at each {self.setting}", self.ablation, self.setting
-            )
+            title = f"Table 2. {self.notes.labels[layout.ablation[0].method]} at each {self.setting}"
+            yield self.table("table2", title, self.ablation, shown_in("table2"), self.setting)
+        titles = {
+            name: f"Downstream tasks on {each.label}" for name, each in layout.test_sets.items()
+        } | TITLES
         for name in dict.fromkeys(name for measure in layout.measures for name in measure.tables):
             if name not in ("table1", "table2"):
-                yield self.table(name, titles.get(name, name.capitalize()), self.methods, "Method")
+                yield self.table(name, titles.get(name, name.capitalize()), self.methods, shown_in(name))
+        for name, summary in self.further.items():
+            title = f"Enhancement of the test set {layout.test_sets[name].label}"
+            yield self.table(f"test_{name}", title, summary, summary.measures)
         if (comparison := self.beside_published()).rows:
             yield comparison
 
-    def table(self, name: str, title: str, summary: Summary, first: str) -> Table:
-        measures = [measure for measure in self.layout.measures if name in measure.tables]
+    def write(self, folder: Path) -> None:
+        for table in self:
+            (folder / f"{table.name}.md").write_text(markdown(table), encoding="utf-8")
+            (folder / f"{table.name}.tex").write_text(latex(table), encoding="utf-8")
+        for name, frame in self.frames().items():
+            frame.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
+
+    def table(
+        self, name: str, title: str, summary: Summary, measures: list[Measure], first: str = "Method"
+    ) -> Table:
         rows = []
         for row in summary.rows:
             label = Entry(row.label + " (external)" * row.external)
             entries = [entry(summary.cell(row, measure), measure) for measure in measures]
             rows.append((GROUPS.get(row.supervision, "Controls"), [label, *entries]))
-        header = [first, *(measure.label + ARROWS[measure.better] for measure in measures)]
-        notes = [
-            self.about(summary.rows),
-            *([legend(summary)] if any(m.better != "neither" for m in measures) else []),
-        ]
-        if any(measure.share_of for measure in measures):
-            notes.append(
-                "A share of the gap from no enhancement to clean is blank if that gap is not significant."
+        header = [first]
+        for measure in measures:
+            compared, total = summary.coverage[measure.name]
+            header.append(
+                measure.label + ARROWS[measure.better] + f" ({compared:,} of {total:,})" * (compared < total)
             )
-        return Table(name, f"{title} (preset {self.layout.preset})", header, rows, notes)
+        notes = [self.notes.about(summary.rows, measures), " ".join(legend(summary, measures))]
+        return Table(name, f"{title} (preset {self.layout.preset})", header, rows, [*filter(None, notes)])
 
     def beside_published(self) -> Table:
         layout = self.layout
@@ -80,9 +97,10 @@ class Tables:
             )
             for row in layout.ablation
         ]
-        rows = []
+        rows, shown = [], []
         for summary, row, label, figures in sources:
             if figures:
+                shown.append(row)
                 printed = dict(zip(published.COLUMNS, figures, strict=False))
                 ours = [Entry(entry(summary.cell(row, measure), measure).text) for measure in measures]
                 theirs = [Entry(printed.get(measure.name, "–")) for measure in measures]
@@ -90,54 +108,64 @@ class Tables:
                 rows.append((label, [Entry("published"), *theirs]))
         title = f"Our figures (preset {layout.preset}) beside the published ones"
         header = ["", *(measure.label for measure in measures)]
-        return Table("published", title, header, rows, [published.PROTOCOL, self.about(layout.rows)])
+        return Table(
+            "published", title, header, rows, [published.PROTOCOL, self.notes.about(shown, measures)]
+        )
 
-    def count(self, dataset: str, part: str) -> str:
-        return f"{len(read_rows(self.inputs[f'data/{dataset}'] / part / 'images.csv')):,}"
-
-    def about(self, rows: list[Row]) -> str:
-        """The preset, data and training length."""
+    def frames(self) -> dict[str, pd.DataFrame]:
+        """The CSV files, by name."""
         layout = self.layout
-        (photographs, label), (vessels, vessel_label), *_ = layout.datasets.items()
-        inputs, targets, test = (self.count(photographs, part) for part in ("inputs", "targets", "test"))
-        labelled, scored = (self.count(vessels, part) for part in ("train", "test"))
-        labels = {row.method: row.label for row in layout.rows}
-        lengths = dict.fromkeys(f"{labels[row.method]} {row.samples:,}" for row in rows if row.samples)
-        sentences = [
-            f"Preset {layout.preset}, at {layout.size} px, with cofe-Net's degradation type {layout.code}.",
-            f"Photographs: {label} ({inputs} inputs, {targets} targets, {test} for test).",
-            f"Vessels: {vessel_label} ({labelled} for training, {scored} for test).",
-            *([f"Training samples: {'; '.join(lengths)}."] if lengths else []),
-            *layout.remarks,
-        ]
-        return " ".join(sentences)
+        frames = {"table1": self.frame(self.methods, layout.rows, layout.photographs)}
+        if layout.ablation:
+            frames["table2"] = self.frame(self.ablation, layout.ablation, layout.photographs)
+        frames |= {f"test_{name}": self.frame(each, layout.rows, name) for name, each in self.further.items()}
+        if layout.by_degradation:
+            frames[DEGRADATIONS] = self.by_degradation()
+        return frames | {"comparisons": self.comparisons()}
 
-    def frame(self, summary: Summary, rows: list[Row]) -> pd.DataFrame:
+    def frame(self, summary: Summary, rows: list[Row], test_set: str) -> pd.DataFrame:
         """Every column, each with its interval."""
-        layout, records = self.layout, []
+        layout, images, records = self.layout, self.layout.test_sets[test_set], []
         for row in rows:
             record: dict[str, object] = (
                 {"method": row.method} if row.value is None else {layout.setting: row.label}
             )
-            estimates = {measure.name: summary.cell(row, measure).estimate for measure in layout.measures}
-            first = [name for name in published.COLUMNS if name in estimates]
-            record |= {name: estimates[name].value for name in (*first, *estimates)}
-            for name, each in estimates.items():
-                record |= {f"{name}_low": each.value - each.margin, f"{name}_high": each.value + each.margin}
-            about = {"label": inert(row.label), "supervision": row.supervision, "external": row.external}
-            about |= {
-                "preset": layout.preset,
-                "data": inert(layout.datasets[layout.photographs]),
-                "size": layout.size,
+            cells = {measure.name: summary.cell(row, measure) for measure in summary.measures}
+            first = [name for name in published.COLUMNS if name in cells]
+            record |= {name: cells[name].estimate.value for name in (*first, *cells)}
+            for name, cell in cells.items():
+                value, margin = cell.estimate.value, cell.estimate.margin
+                record |= {f"{name}_low": value - margin, f"{name}_high": value + margin}
+            record |= {
+                f"{name}_images": each.compared
+                for name, each in summary.coverage.items()
+                if each.compared < each.total
             }
-            records.append(
-                record | about | {"samples": str(row.samples or ""), "seeds": len(row.runs) * row.trained}
-            )
+            record |= {"failed": " ".join(name for name, cell in cells.items() if cell.failed)}
+            record |= {"label": inert(row.label), "supervision": row.supervision, "external": row.external}
+            record |= {"preset": layout.preset, "data": inert(images.label), "size": images.size}
+            record |= {"samples": str(row.samples or ""), "seeds": len(row.runs) * row.trained}
+            records.append(record | {"remarks": inert(" ".join(row.remarks))})
         return pd.DataFrame(records)
+
+    def by_degradation(self) -> pd.DataFrame:
+        rows = [row for row in self.layout.rows if not (row.is_reference or DEGRADATIONS in row.lacks)]
+        frames = []
+        for kind, measures in groupby(self.layout.by_degradation, lambda measure: measure.part):
+            frame = self.frame(Summary(self.scores, rows, list(measures), tested=False), rows, DEGRADATIONS)
+            if len(frame):
+                frame.insert(1, "degradation", kind)
+                frames.append(frame.drop(columns="failed"))
+        return (
+            pd.concat(frames).sort_index(kind="stable")
+            if frames
+            else pd.DataFrame(columns=["method", "degradation"])
+        )
 
     def comparisons(self) -> pd.DataFrame:
         frames = []
-        for table, summary in (("table1", self.methods), ("table2", self.ablation)):
+        further = {f"test_{name}": summary for name, summary in self.further.items()}
+        for table, summary in ({"table1": self.methods, "table2": self.ablation} | further).items():
             names = {row.key: row.method if row.value is None else row.label for row in summary.rows}
             for column, tests in summary.comparisons.items():
                 frames.append(
@@ -152,25 +180,4 @@ def entry(cell: Cell, measure: Measure) -> Entry:
     if math.isnan(value):
         return Entry("–")
     shown = f"{margin:,.{measure.digits}f}" if margin > 1e-9 else ""
-    return Entry(f"{value:z,.{measure.digits}f}", shown, cell.best, "†" * cell.harmful)
-
-
-def legend(summary: Summary) -> str:
-    if summary.one_seed:
-        sentences = [
-            "± is a 95% interval over patients and, for downstream columns, over the segmenter's seeds.",
-            "Each method was trained with one seed, so training variation is not covered",
-            "and no winner is declared.",
-        ]
-    else:
-        sentences = [
-            "± is a 95% interval over patients and seeds.",
-            "Bold marks the best, and all that tie with it (paired t tests, Holm's correction, 5%).",
-        ]
-    if summary.baseline:
-        sentences.append("† is worse than no enhancement (paired, Holm, 5%).")
-    if any(row.external and not row.trained for row in summary.rows):
-        sentences.append(
-            "An external row that was not trained here has no training variation in its interval."
-        )
-    return " ".join(sentences)
+    return Entry(f"{value:z,.{measure.digits}f}", shown, cell.best, "†" * cell.harmful + "‡" * cell.failed)

@@ -8,6 +8,16 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 
+def is_locked(folder: Path) -> bool:
+    if not (folder / "lock").exists():
+        return False
+    try:
+        with FileLock(folder / "lock", blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """A Slurm job can outlive its Snakemake. Its twin waits here, then finds the work done."""
@@ -16,7 +26,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        print(f"Another job is training in {folder}; waiting for it to end.", file=sys.stderr, flush=True)
+        print(f"Another job is at work in {folder}; waiting for it to end.", file=sys.stderr, flush=True)
         lock.acquire(poll_interval=1)
     try:
         yield

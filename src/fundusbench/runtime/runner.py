@@ -1,135 +1,185 @@
-"""Runs one planned job, and records where its result came from."""
+"""Runs one planned job. Its result is built aside, and appears whole or not at all."""
 
 import argparse
-import gc
-import importlib
-import json
 import os
-import platform
 import shutil
 import sys
-import time
-from contextlib import nullcontext, suppress
-from datetime import UTC, datetime
-from importlib import metadata
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from fundusbench.errors import BenchError
-from fundusbench.runtime.devices import no_gpu, own_gpu
-from fundusbench.runtime.job import PROVENANCE, Job, provenance
+from fundusbench.runtime.checksums import Checksums
+from fundusbench.runtime.digests import code_of
+from fundusbench.runtime.job import PLAN_VARIABLE, Job, PlannedJob, SavedPlan
 from fundusbench.runtime.locks import locked
-from fundusbench.runtime.source import code_digest
+from fundusbench.runtime.models import Checkpoint, Model, Store, copy_model
+from fundusbench.runtime.provenance import Provenance, changed_sources, identities, read_provenance
+from fundusbench.runtime.recipes import Wanted, training_code
+from fundusbench.runtime.stage import perform
 from fundusbench.util.explain import explain
-from fundusbench.util.files import checksum, fingerprint, replacing
+from fundusbench.util.files import fingerprint, replacing_folder
 
-FORMAT = 1
-LIBRARIES = ("torch", "torchvision", "numpy", "scipy", "pillow", "opencv-python-headless", "gudhi", "lpips")
 AGAIN = "Run the same command again."
 
 
-def execute(order: dict[str, Any], threads: int, gpu: bool) -> None:
-    """`order` is a planned job, as `Planned.write_order` saves it."""
-    if code_digest(*order["modules"]) != order["code"]:
-        raise BenchError(f"the code has changed since this run was planned. {AGAIN}")
-    inputs, checksums = {}, {}
-    for name, (folder, key) in order["inputs"].items():
-        inputs[name], record = Path(folder), provenance(Path(folder))
-        if record.get("key") != key:
+@dataclass
+class Runner:
+    plan: SavedPlan
+    planned: PlannedJob
+    inputs: dict[str, list[Path]]
+    threads: int = 1
+    gpu: bool = False
+
+    def __post_init__(self) -> None:
+        self.output = self.plan.results / self.planned.name
+        self.work = self.plan.results / "checkpoints" / self.planned.name  # no rule's output
+        self.records = {path: self.read_input(path) for paths in self.inputs.values() for path in paths}
+        self.checksums = {self.name_of(path): record.checksum for path, record in self.records.items()}
+        single = {role: paths[0] for role, paths in self.inputs.items() if len(paths) == 1}
+        self.identities = identities({role: self.records[path] for role, path in single.items()})
+        self.job = Job(
+            name=self.planned.name,
+            output=self.work / "unfinished" / self.output.name,
+            inputs=single,
+            state=self.work / fingerprint(self.planned.digest, self.checksums),
+            device="cuda" if self.gpu else "cpu",
+            threads=self.threads,
+            results=self.plan.results,
+            code=self.planned.code,
+        )
+
+    def name_of(self, path: Path) -> str:
+        return str(path.relative_to(self.plan.results))
+
+    def read_input(self, folder: Path) -> Provenance:
+        """A job of an earlier run may have outlived it, and put its own result here."""
+        record, planned = read_provenance(folder), self.plan.jobs[self.name_of(folder)]
+        if record and planned.model and record.recipe:
+            fits = planned.model.accepts(record.recipe)
+        else:
+            fits = record is not None and record.request == planned.digest
+        if not (record and fits):
             raise BenchError(f"{folder} was made from other code, settings or data. {AGAIN}")
-        checksums[name] = record["checksum"]
-    # Keyed by what the inputs hold, so an input that was made again to the same bytes costs nothing.
-    state = Path(order["state"], fingerprint(order["code"], order["settings"], checksums))
-    job = Job(order["name"], Path(order["output"]), inputs, state, "cuda" if gpu else "cpu", threads)
-    origin = {field: order[field] for field in ("name", "code", "settings", "watched")} | {
-        "inputs": checksums
-    }
+        return record
 
-    # Snakemake deletes a result before it reruns the job, often needlessly. Hard links keep it at no cost.
-    kept = state.with_name("latest")
-    with locked(state.parent):
-        shutil.rmtree(job.output, ignore_errors=True)
-        record = provenance(kept)
-        if origin.items() <= record.items() and record["checksum"] == folder_checksum(kept):
-            shutil.copytree(kept, job.output, copy_function=os.link)
-            print(f"{job.name}: code, settings and data are as before, so the result is too", file=sys.stderr)
+    def run(self) -> None:
+        with locked(self.work):
+            shutil.rmtree(self.job.output.parent, ignore_errors=True)
+            try:
+                if self.planned.model:
+                    self.provide_model(self.planned.model.given(self.identities))
+                elif self.planned.files:
+                    self.provide_files()
+                else:
+                    self.provide_result()
+            finally:
+                shutil.rmtree(self.job.output.parent, ignore_errors=True)
+
+    def compute(self, job: Job) -> Provenance:
+        if wanted := self.planned.model:
+            now = {part: training_code(part, roots).digest for part, roots in wanted.roots.items()}
+            unchanged = now.items() <= wanted.recipe.code.items()
         else:
-            record = {"format": FORMAT, **origin, **perform(job, order)}
-        with replacing(job.output / PROVENANCE) as partial:
-            partial.write_text(json.dumps(record | {"key": order["key"]}, indent=1) + "\n")
-        shutil.rmtree(kept, ignore_errors=True)
-        if order["keep"]:
-            with suppress(OSError):  # some file systems have no hard links
-                shutil.copytree(job.output, kept, copy_function=os.link)
+            unchanged = code_of(self.planned.roots).digest == self.planned.code
+        if not unchanged:
+            raise BenchError(f"the code has changed since this run was planned. {AGAIN}")
+        return perform(self.planned, job).model_copy(update={"inputs": self.checksums})
 
-
-def perform(job: Job, order: dict[str, Any]) -> dict[str, Any]:
-    """Do the work, and describe how it went."""
-    started, gpu = time.monotonic(), job.device == "cuda"
-    os.environ.update(OMP_NUM_THREADS=str(job.threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    if not gpu:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    with own_gpu() if gpu else nullcontext():
-        gc.disable()  # importing torch leaves no garbage, so searching for some only takes time
-        module, *_ = map(importlib.import_module, order["modules"])
-        gc.freeze()
-        gc.enable()
-        hardware = {"host": platform.node(), "cpu": processor(), "threads": job.threads} | set_up_torch(gpu)
-        job.output.mkdir(parents=True, exist_ok=True)
-        if hasattr(module, "Prepare"):
-            module.run(job, module.Prepare(**order["settings"]))
+    def provide_result(self) -> None:
+        """Snakemake reruns a job whenever an earlier one has run. Hard links keep its result at no cost."""
+        kept, checksums = self.work / "latest", Checksums()
+        record = None if self.plan.forced else read_provenance(kept)
+        if (
+            record
+            and (record.request, record.inputs) == (self.planned.digest, self.checksums)
+            and not record.damaged(kept, checksums)
+            and not changed_sources(kept, checksums)
+        ):
+            self.say("code, settings and data are as before, so the result is too")
         else:
-            module.run(job, **order["settings"])
-    return {
-        "checksum": folder_checksum(job.output),
-        "versions": versions(),
-        "environment": Path(sys.prefix).name,
-        "hardware": hardware,
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "seconds": round(time.monotonic() - started, 1),
-        **job.notes,
-    }
+            self.compute(self.job).seal(self.job.output)
+            shutil.rmtree(kept, ignore_errors=True)
+            self.job.output.rename(kept)
+            shutil.rmtree(self.job.state, ignore_errors=True)
+        with replacing_folder(self.output) as partial:
+            try:
+                shutil.copytree(kept, partial, copy_function=os.link, dirs_exist_ok=True)
+            except shutil.Error:  # some file systems have no hard links
+                shutil.rmtree(partial)
+                kept.rename(partial)
 
+    def provide_files(self) -> None:
+        """For a rule that names its files. Some may lie beside its folder."""
+        beside = [name for name in self.planned.files if "/" not in name]
+        self.compute(self.job).seal(self.job.output, beside)
+        for name in beside:
+            self.job.output.with_name(name).replace(self.output.with_name(name))
+        with replacing_folder(self.output) as partial:
+            self.job.output.replace(partial)
 
-def folder_checksum(folder: Path) -> str:
-    results = sorted(path for path in folder.rglob("[!.]*") if path.is_file() and path.name != PROVENANCE)
-    return fingerprint([(str(path.relative_to(folder)), checksum(path)) for path in results])
+    def provide_model(self, wanted: Wanted) -> None:
+        store = Store(self.plan.results, Checksums())
+        with locked(store.folder / ".locks" / wanted.recipe.key):  # another preset may want it too
+            if model := store.find(wanted):
+                self.say(f"not trained again: it is {model.folder}")
+            elif self.has_only_finished_branches(store):
+                return self.leave_out_first_phase()
+            else:
+                model = self.train(wanted, store)
+        with replacing_folder(self.output) as partial:
+            copy_model(model.folder, partial)
+            if model.record.damaged(partial, Checksums()):  # its history, which is not worth a training
+                model.record.seal(partial)
 
+    def train(self, wanted: Wanted, store: Store) -> Model:
+        checkpoint = store.find_checkpoint(wanted)
+        if not checkpoint:
+            if earlier := store.predecessor(self.plan.results, self.planned.name):
+                self.say(
+                    f"training again, because {' and '.join(wanted.reasons(earlier) or ['it is damaged'])}"
+                )
+            checkpoint = Checkpoint(self.work / wanted.recipe.key, wanted.recipe)
+            checkpoint.save_recipe()
+        with locked(checkpoint.folder):
+            record = self.compute(replace(self.job, state=checkpoint.folder))
+        record.recipe = checkpoint.recipe
+        record.seal(self.job.output)
+        return store.add(Model(self.job.output, record, checkpoint.recipe))
 
-def set_up_torch(gpu: bool) -> dict[str, str]:
-    """Only jobs that have imported torch pay for it. Returns the GPU's name, if there is one."""
-    if not (torch := sys.modules.get("torch")):
-        return {}
-    torch.set_flush_denormal(True)  # vanishing gradients otherwise slow a CPU many times over
-    if not gpu:
-        return {}
-    if not torch.cuda.is_available():
-        raise no_gpu()
-    torch.backends.cudnn.benchmark = True
-    return {"gpu": torch.cuda.get_device_name()}
+    def has_only_finished_branches(self, store: Store) -> bool:
+        branches = self.plan.branches(self.planned.name)
+        return bool(branches) and all(store.find(each.given(self.identities)) for each in branches)
 
+    def leave_out_first_phase(self) -> None:
+        self.say("not needed: every model that branches from it is finished")
+        planned, preset = self.planned, self.plan.results.name
+        with replacing_folder(self.output) as partial:
+            Provenance(name=planned.name, preset=preset, code="", settings={}, request=planned.digest).seal(
+                partial
+            )
 
-def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    return next((line.partition(": ")[2] for line in lines if "model name" in line), platform.machine())
-
-
-def versions() -> dict[str, str]:
-    installed = (found for name in LIBRARIES for found in metadata.distributions(name=name))
-    return {"python": platform.python_version()} | {found.name: found.version for found in installed}
+    def say(self, text: str) -> None:
+        print(f"{self.planned.name}: {text}", file=sys.stderr, flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("order", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("stage")
+    parser.add_argument("output", type=Path)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--gpus", type=int, default=0)
-    arguments = parser.parse_args()
-    if not arguments.order.exists():  # a compute node plans again, and has come to another job
-        sys.exit(f"Error: code, settings or data have changed since this run was planned. {AGAIN}")
-    order = json.loads(arguments.order.read_text())
+    arguments, rest = parser.parse_known_args()
+    inputs: dict[str, list[Path]] = {}
+    for word in filter(None, rest):  # each input's name as an option, and then its folders
+        if word.startswith("--"):
+            folders = inputs[word.removeprefix("--")] = []
+        else:
+            folders.append(Path(word))
     try:
-        execute(order, arguments.threads, arguments.gpus > 0)
+        plan = SavedPlan.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes())
+        planned = plan.jobs[str(arguments.output.relative_to(plan.results))]
+        Runner(plan, planned, inputs, arguments.threads, arguments.gpus > 0).run()
     except Exception as error:
-        sys.exit(f"Error in {order['name']}: {explain(error)}")
+        sys.exit(f"Error in {arguments.output}: {explain(error)}")
+    except KeyboardInterrupt:
+        sys.exit(f"{arguments.output} was interrupted.")

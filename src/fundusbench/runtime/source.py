@@ -1,174 +1,126 @@
 """Reading the project's modules without importing them. Each file is read once in a process."""
 
 import ast
-import typing
-from functools import cache
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
-
-import pydantic
 
 from fundusbench.errors import BenchError
-from fundusbench.util.files import fingerprint
+from fundusbench.util.moved import present_name
 from fundusbench.util.paths import PACKAGE, search_path
 
+PLUGIN_FOLDERS = ("methods", "eval")
 
-@cache
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    name: str
+    path: Path
+    tree: ast.Module
+
+    @property
+    def is_plugin(self) -> bool:
+        """Or a plug-in's helper."""
+        return self.name.startswith(tuple(f"fundusbench.{folder}." for folder in PLUGIN_FOLDERS))
+
+    @cached_property
+    def definitions(self) -> dict[str, list[ast.stmt]]:
+        """The classes, functions and constants at the top level, with the statements that bind each."""
+        found = defaultdict(list)
+        for statement in self.tree.body:
+            for name in bound_names(statement):
+                found[name].append(statement)
+        return dict(found)
+
+    @cached_property
+    def imported(self) -> list[tuple[ast.alias, str]]:
+        """Each import, at any depth, with the full name of what it imports."""
+        package = self.name if self.path.name == "__init__.py" else self.name.rpartition(".")[0]
+        found: list[tuple[ast.alias, str]] = []
+        for node in statements(self.tree):
+            if isinstance(node, ast.Import):
+                found += [(alias, alias.name) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                start = [package.rsplit(".", node.level - 1)[0]] if node.level else []
+                origin = ".".join(start + ([node.module] if node.module else []))
+                found += [(alias, f"{origin}.{alias.name}") for alias in node.names]
+        return found
+
+    @cached_property
+    def imports(self) -> dict[str, str]:
+        """What each imported name stands for."""
+        found = {}
+        for alias, full in self.imported:
+            if alias.name == "*":
+                origin = read_module(present_name(full.removesuffix(".*")))
+                names = [*origin.definitions, *origin.imports] if origin and origin is not self else []
+                found |= {name: full.replace("*", name) for name in names}
+            elif alias.asname or "." not in alias.name:
+                found[alias.asname or alias.name] = full
+            else:  # `import a.b` binds `a`
+                found[alias.name.partition(".")[0]] = full.partition(".")[0]
+        return found
+
+    def binds(self, name: str) -> bool:
+        return name in self.definitions or name in self.imports
+
+
+def statements(node: ast.AST) -> list[ast.AST]:
+    """Like `ast.walk`, but without the expressions, which are most of a tree."""
+    children = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    return [node, *(each for child in children for each in statements(child))]
+
+
+def bound_names(statement: ast.stmt) -> list[str]:
+    match statement:
+        case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Assign([ast.Name(name)]):
+            return [name]
+        case ast.AnnAssign(ast.Name(name)) | ast.AugAssign(ast.Name(name)):
+            return [name]
+        case ast.Assign([ast.Tuple(targets)]) if all(isinstance(each, ast.Name) for each in targets):
+            return [ast.unparse(each) for each in targets]
+    return []
+
+
 def locate(module: str) -> Path | None:
-    """The file of one of the project's modules or plug-ins. Libraries and packages have none."""
+    """The file of one of the project's modules or plug-ins. Libraries have none."""
     top, *rest = module.split(".")
     if top != "fundusbench" or not rest:
         return None
-    folders = [PACKAGE]
-    if rest[0] in ("methods", "eval") and len(rest) > 1:
-        folders = search_path(rest.pop(0))
+    folders = search_path(rest.pop(0)) if rest[0] in PLUGIN_FOLDERS and len(rest) > 1 else [PACKAGE]
     stems = [folder.joinpath(*rest) for folder in folders]
     candidates = (path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")))
     return next((path for path in candidates if path.is_file()), None)
 
 
 @cache
-def parse(path: Path) -> ast.Module:
+def read_module(name: str) -> Module | None:
+    if not (path := locate(name)):
+        return None
     try:
-        return ast.parse(path.read_bytes(), path)
+        return Module(name, path, ast.parse(path.read_bytes(), path))
     except (SyntaxError, ValueError) as error:
         raise BenchError(f"{path}, line {getattr(error, 'lineno', 1)}: {error.args[0]}") from None
 
 
 @cache
-def imports(tree: ast.Module, package: str) -> list[tuple[str, str]]:
-    """For each import, at any depth: the name that it binds, and the full name of what it imports."""
-    found = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            found += [(alias.asname or alias.name, alias.name) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            start = [package.rsplit(".", node.level - 1)[0]] if node.level else []
-            origin = ".".join(start + ([node.module] if node.module else []))
-            found += [(alias.asname or alias.name, f"{origin}.{alias.name}") for alias in node.names]
-    return found
+def resolve(dotted: str) -> tuple[Module | None, tuple[str, ...]]:
+    """The module where a full name is defined, and the rest of the name. A library's has no module."""
+    steps = tuple(present_name(dotted).split("."))
+    if steps[0] != "fundusbench":
+        return None, steps
+    for length in range(len(steps), 1, -1):
+        if module := read_module(".".join(steps[:length])):
+            rest = steps[length:]
+            if rest and rest[0] not in module.definitions and rest[0] in module.imports:
+                further = ".".join([module.imports[rest[0]], *rest[1:]])
+                return resolve(further) if further != dotted else (module, rest)
+            return module, rest
+    return None, steps
 
 
-def package_of(module: str, path: Path) -> str:
-    return module if path.name == "__init__.py" else module.rpartition(".")[0]
-
-
-def assignment(node: ast.stmt, name: str) -> ast.expr | None:
-    """The value, if `node` assigns one to `name`."""
-    match node:
-        case ast.Assign([ast.Name(target)], value) | ast.AnnAssign(ast.Name(target), _, value):
-            return value if target == name else None
-    return None
-
-
-def spell(node: Any, tokens: list[str]) -> None:
-    """What code does, without comments, docstrings or `META`. Unlike `ast.dump`, alike in all Pythons."""
-    match node:
-        case list():
-            tokens.append("[")
-            for item in node:
-                spell(item, tokens)
-            tokens.append("]")
-        case ast.Expr(ast.Constant(str())):
-            pass
-        case ast.stmt() if assignment(node, "META"):
-            pass
-        case ast.JoinedStr(values):  # some versions pad an f-string with empty strings
-            spell([value for value in values if getattr(value, "value", None) != ""], tokens)
-        case ast.AST():
-            tokens.append(type(node).__name__)
-            for name, value in ast.iter_fields(node):
-                if value is not None and value != []:
-                    tokens.append(name)
-                    spell(value, tokens)
-        case _:
-            tokens.append(repr(node))
-
-
-@cache
-def tree_digest(tree: ast.Module) -> str:
-    tokens: list[str] = []
-    spell(tree, tokens)
-    return fingerprint(tokens)
-
-
-@cache
-def reached(*modules: str) -> dict[str, ast.Module | None]:
-    """All that `modules` import, directly or through the project's files, and the trees of those files."""
-    trees: dict[str, ast.Module | None] = {}
-    waiting = list(modules)
-    while waiting:
-        module = waiting.pop()
-        if module and module not in trees:
-            trees[module] = None
-            waiting.append(module.rpartition(".")[0])
-            if path := locate(module):
-                trees[module] = tree = parse(path)
-                waiting += [name for _, name in imports(tree, package_of(module, path))]
-    return trees
-
-
-@cache
-def code_digest(*modules: str) -> str:
-    """Changes when any of the project's code does that `modules` reach."""
-    return fingerprint({module: tree_digest(tree) for module, tree in reached(*modules).items() if tree})
-
-
-def read_literal(path: Path, name: str) -> tuple[Any, int]:
-    """The value of a top-level constant, and its line."""
-    for node in parse(path).body:
-        if value := assignment(node, name):
-            try:
-                return ast.literal_eval(value), node.lineno
-            except (ValueError, TypeError):
-                raise BenchError(
-                    f"{path}, line {node.lineno}: {name} must be made of literals only"
-                ) from None
-    raise BenchError(f"{path}, line 1: there is no {name} = {{...}}")
-
-
-def defines(module: str, name: str) -> bool:
-    """Whether `name` is a class, function or import at the top level of `module`."""
-    path = locate(module)
-    return path is not None and any(
-        getattr(node, "name", None) == name
-        or assignment(node, name)
-        or any((alias.asname or alias.name) == name for alias in getattr(node, "names", []))
-        for node in parse(path).body
-    )
-
-
-@cache
-def read_model(module: str, name: str) -> type[pydantic.BaseModel]:
-    """Build the pydantic class `name` of `module`, and its bases, without running anything else there."""
-    path = locate(module)
-    if path is None:
-        raise BenchError(f"{module}.{name} is not one of the project's settings classes")
-    tree = parse(path)
-    imported = dict(imports(tree, package_of(module, path)))
-
-    def resolve(dotted: str) -> Any:
-        first, dot, rest = dotted.partition(".")
-        origin, _, last = (imported.get(first, f"{module}.{first}") + dot + rest).rpartition(".")
-        library = {"pydantic": pydantic, "typing": typing}.get(origin)
-        return getattr(library, last) if library else read_model(origin, last)
-
-    node = next((each for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name), None)
-    if node is None:
-        if name not in imported:
-            raise BenchError(f"{path}, line 1: there is no class {name}")
-        return resolve(name)
-    scope = {
-        bound: resolve(bound) for bound, full in imported.items() if full.startswith(("pydantic.", "typing."))
-    }
-    scope |= {"__name__": __name__, "pydantic": pydantic, "typing": typing}
-    try:
-        scope["bases"] = [resolve(ast.unparse(base)) for base in node.bases]
-        body = "\n".join(f"    {line}" for each in node.body for line in ast.unparse(each).splitlines())
-        exec(f"class {name}(*bases):\n{body}", scope)
-    except Exception as error:
-        raise BenchError(
-            f"{path}, line {node.lineno}: {error}. {name} may use only literals, and names from typing and "
-            "pydantic, and must extend a class from fundusbench.settings."
-        ) from None
-    return scope[name]
+def forget() -> None:
+    """Read every file anew, after an edit or a change of working folder."""
+    read_module.cache_clear()
+    resolve.cache_clear()

@@ -10,6 +10,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.stats import chi2, t
 from statsmodels.stats.multitest import multipletests
 
@@ -22,13 +23,16 @@ class Sample:
 
     patients: pd.Series  # each patient's influence on the mean, averaged over seeds
     seeds: pd.Series  # each seed's mean
+    # Samples of one family branched from the same first phases. Their seeds go together, in order.
+    family: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, scores: pd.DataFrame) -> "Sample":
+    def of(cls, scores: pd.DataFrame, family: tuple[str, ...] = ()) -> "Sample":
         """From rows of `replicate`, `image`, `patient` and `value`. Every image weighs the same."""
         images = scores.groupby(["patient", "image"])["value"].mean()
         influence = (images - images.mean()).groupby("patient").sum()
-        return cls(influence * len(influence) / len(images), scores.groupby("replicate")["value"].mean())
+        seeds = scores.groupby("replicate", sort=False)["value"].mean()
+        return cls(influence * len(influence) / len(images), seeds, family)
 
     @property
     def mean(self) -> float:
@@ -55,13 +59,17 @@ class Estimate:
 
 
 def estimate(terms: Iterable[tuple[float, Sample]]) -> Estimate:
-    """A weighted sum of methods' means. They share their patients, and their seeds are independent."""
+    """A weighted sum of methods' means. They share their patients.
+
+    Seeds are independent, except within a family, where the luck of a shared first phase cancels.
+    """
     weights, samples = zip(*terms, strict=True)
     patients = pd.concat([sample.patients for sample in samples], axis=1).dropna().to_numpy() @ weights
-    sources = [
-        patients,
-        *(weight * sample.seeds.to_numpy() for weight, sample in zip(weights, samples, strict=True)),
-    ]
+    families: dict[object, NDArray[np.float64]] = {}
+    for place, (weight, sample) in enumerate(zip(weights, samples, strict=True)):
+        family = sample.family or place
+        families[family] = families.get(family, 0) + weight * sample.seeds.to_numpy()
+    sources = [patients, *families.values()]
     counts = np.array([len(source) for source in sources if len(source) > 1])
     variances = np.array([source.var(ddof=1) / len(source) for source in sources if len(source) > 1])
     value = float(np.dot(weights, [sample.mean for sample in samples]))

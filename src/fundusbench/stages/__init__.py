@@ -1,1 +1,1 @@
-"""One module per workflow rule, each with a `run` function."""
+"""One module for each kind of job. Its `run` takes the job, and a record from `requests.py`."""

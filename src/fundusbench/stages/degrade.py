@@ -2,35 +2,78 @@
 
 import json
 from functools import partial
+from pathlib import Path
+
+import numpy as np
 
 from fundusbench.data.arrays import COLUMNS, streamed, write_arrays
-from fundusbench.data.degradation.cofenet import Draws, draw, render, spot_mask
+from fundusbench.data.degradation.cofenet import draw, render, spot_mask
+from fundusbench.data.degradation.faults import one_fault
+from fundusbench.data.degradation.kinds import CODES, Degradation
 from fundusbench.data.images import Image, shrink
 from fundusbench.data.sources.manifest import Manifest, Row, shrink_label
 from fundusbench.runtime.job import Job
-from fundusbench.util.files import write_rows
+from fundusbench.runtime.recipes import Identity
+from fundusbench.stages.requests import Degrade, Selection
+from fundusbench.util.files import checksum, derived_seed, fingerprint, write_rows
+
+TRAINING_PARTS = ("inputs", "targets", "validation")
 
 
-def run(job: Job, size: int, code: str, seed: int) -> None:
+def run(job: Job, request: Degrade) -> None:
     manifest = Manifest(job.inputs["manifest"])
-    for part in ("inputs", "targets", "validation", "train", "test"):
-        if not (rows := manifest.part(part)):
-            continue
-        folder = job.output / part
+    for name, selection in request.parts.items():
+        folder, rows = job.output / name, sample(manifest.part(selection.part), selection.most)
         write_rows(folder / "images.csv", COLUMNS, rows)
-        draws = {row["image"]: draw(seed, row["image"], code) for row in rows if part != "targets"}
-        if draws:
+        if (chosen := selection.degradation) and chosen.code in CODES:
+            draws = {row["image"]: draw(chosen.seed, row["image"], chosen.code) for row in rows}
             stored = {image: each.model_dump(mode="json") for image, each in draws.items()}
             (folder / "draws.json").write_text(json.dumps(stored))
-        write_arrays(folder, len(rows), streamed(partial(arrays, manifest, draws, size), rows, job.threads))
+        work = partial(arrays, manifest, selection, request.size)
+        write_arrays(folder, len(rows), streamed(work, rows, job.threads))
+        if name in TRAINING_PARTS:
+            source = fingerprint(job.code, request.size, selection.model_dump(), photographs_of(rows))
+            job.identities[name] = Identity(content=pixels_in(folder), source=source)
+    if "targets" in request.parts:
+        job.identities["grades"] = Identity(
+            content=grades_of(manifest.part("inputs") + manifest.part("targets"))
+        )
 
 
-def arrays(manifest: Manifest, draws: dict[str, Draws], size: int, row: Row) -> dict[str, Image]:
+def sample(rows: list[Row], most: int | None) -> list[Row]:
+    return sorted(rows, key=lambda row: fingerprint(row["patient"]))[:most] if most else rows
+
+
+def photographs_of(rows: list[Row]) -> list[tuple[str, str]]:
+    """An image's name seeds its degradation."""
+    return [(row["image"], row["sha256"]) for row in rows]
+
+
+def pixels_in(folder: Path) -> str:
+    return fingerprint({path.name: checksum(path) for path in folder.glob("*.npy")})
+
+
+def grades_of(rows: list[Row]) -> str:
+    return fingerprint([row["grade"] for row in rows])
+
+
+def arrays(manifest: Manifest, selection: Selection, size: int, row: Row) -> dict[str, Image]:
     image, mask, label = manifest.read(row)
-    made = {"clean": image}
-    if drawn := draws.get(row["image"]):
-        made |= {"low": render(image, mask, drawn), "mask": mask}
-        if row["part"] == "inputs":
-            made["spots"] = spot_mask(drawn)
+    made, chosen = {"clean": image}, selection.degradation
+    if chosen:
+        made |= {"low": degraded(image, mask, row["image"], chosen), "mask": mask}
+        if selection.part == "inputs":
+            made["spots"] = spot_mask(draw(chosen.seed, row["image"], chosen.code))
+    elif selection.part != "targets":
+        made |= {"low": manifest.read_low(row) if row["low"] else image, "mask": mask}
     made = {name: shrink(array, size) for name, array in made.items()}
     return made if label is None else made | {"label": shrink_label(label, size)}
+
+
+def degraded(image: Image, mask: Image, name: str, chosen: Degradation) -> Image:
+    if chosen.code in CODES:
+        return render(image, mask, draw(chosen.seed, name, chosen.code))
+    fault, severity = chosen.code[:-1], int(chosen.code[-1])
+    return one_fault(
+        image, mask, fault, severity, np.random.default_rng(derived_seed(chosen.seed, fault, name))
+    )

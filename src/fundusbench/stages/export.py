@@ -1,18 +1,19 @@
 """Write PNG files for a method that runs elsewhere. No test original is ever among them."""
 
-from fundusbench.data.arrays import Part, held_out
+from fundusbench.data.arrays import Part, parts_in
 from fundusbench.data.images import write_png
 from fundusbench.runtime.job import Job
+from fundusbench.runtime.provenance import provenance
+from fundusbench.stages.requests import Export
 
 
-def run(job: Job, supervision: str | None) -> None:
-    """The images to enhance or, for a kind of `supervision`, those to train on."""
+def run(job: Job, request: Export) -> None:
+    images, supervision = job.inputs["images"], request.supervision
     if supervision is None:
-        folders = {name: (part, "low") for name, part in held_out(job.inputs)}
+        folders = {name: (part, "low") for name, part in parts_in(images).items()}
     else:
-        inputs, targets, validation = (
-            Part(job.inputs["data"] / name) for name in ("inputs", "targets", "validation")
-        )
+        job.identities.update(provenance(images).identities)
+        inputs, targets, validation = (Part(images / name) for name in ("inputs", "targets", "validation"))
         folders = {
             "low": (inputs, "low"),
             "clean": (inputs if supervision == "paired" else targets, "clean"),

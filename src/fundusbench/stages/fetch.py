@@ -2,15 +2,11 @@
 
 from fundusbench.nn import pretrained
 from fundusbench.runtime.job import Job
-from fundusbench.util.files import checksum
+from fundusbench.runtime.recipes import Identity
+from fundusbench.stages.requests import Fetch
 
 
-def run(job: Job, weights: str) -> None:
-    (job.output / "sha256.txt").write_text(checksum(pretrained.fetch(weights)) + "\n")
-    job.notes["stamp"] = stamp(weights)
-
-
-def stamp(weights: str) -> list[int]:
-    """The cached file's size and date, by which planning notices that it has gone or changed."""
-    path = pretrained.cached(weights)
-    return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else []
+def run(job: Job, request: Fetch) -> None:
+    checksum = job.watch(pretrained.fetch(request.weights))
+    (job.output / "sha256.txt").write_text(checksum + "\n")
+    job.identities["weights"] = Identity(content=checksum)

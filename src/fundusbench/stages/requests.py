@@ -1,8 +1,12 @@
 """What planning asks of each stage. These records are light, so that planning imports no stage."""
 
+from pydantic import PositiveInt
+
+from fundusbench.data.degradation.kinds import Degradation
 from fundusbench.data.sources.catalogue import DataSet
 from fundusbench.data.sources.split import Split
-from fundusbench.settings import Strict
+from fundusbench.report.layout import Layout
+from fundusbench.settings import SegmenterSettings, Strict, Values
 
 
 class Prepare(Strict):
@@ -15,3 +19,91 @@ class Prepare(Strict):
     description: DataSet
     split: Split | None = None  # only for the photographs that the methods train on
     barred: list[str] = []  # noqa: RUF012 (patients who may not be tested)
+
+
+class Synthesise(Strict):
+    """Drawn retinas, in place of the photographs and the first vessel set."""
+
+    patients: PositiveInt
+    vessel_images: PositiveInt  # in each of the training and test parts
+
+
+class Selection(Strict):
+    """Some photographs of a manifest, and what is done to them."""
+
+    part: str
+    degradation: Degradation | None  # without one, a pair keeps its poor image and any other stays clean
+    most: PositiveInt | None = None  # a fixed sample of this many
+
+
+class Degrade(Strict):
+    size: int
+    parts: dict[str, Selection]  # by the name of the folder that gets them
+
+
+class Probe(Strict):
+    size: int
+    judged_size: int
+    count: int
+    degradation: Degradation
+
+
+class Augment(Strict):
+    role: str  # of the segmenter that is to learn from the examples
+    size: int
+
+
+class Fetch(Strict):
+    weights: str
+
+
+class Segmenter(Strict):
+    role: str
+    settings: SegmenterSettings
+
+
+class Train(Strict):
+    method: str
+    settings: Values
+    paired: bool
+    seed: int
+    start: float = 0  # as shares of the whole training: from the end of a first phase,
+    stop: float = 1  # or only to the end of one
+
+
+class Enhance(Strict):
+    method: str
+    settings: Values
+    side: int  # of the images that the method was made for
+    size: int  # of the outputs
+    source: str  # the array that it is handed
+
+
+class Score(Strict):
+    metrics: list[str]
+    parts: list[str]
+
+
+class Evaluate(Strict):
+    task: str
+    dataset: str
+    settings: Values
+    seeds: list[int]
+
+
+class Export(Strict):
+    supervision: str | None = None  # of the method that is to train on the images; none for a test set
+
+
+class Command(Strict):
+    command: str
+    seed: int
+
+
+class Collect(Strict):
+    folder: str
+    test_set: str
+
+
+class Publish(Strict):
+    layout: Layout

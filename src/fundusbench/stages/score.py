@@ -1,18 +1,25 @@
 """Compare each saved output with its original, by every metric."""
 
 import importlib
+from collections.abc import Iterator
 
 from fundusbench.data.arrays import Part, read_outputs
 from fundusbench.runtime.job import Job
+from fundusbench.stages.requests import Score
 from fundusbench.util.files import write_rows
 
 
-def run(job: Job, dataset: str, metrics: list[str]) -> None:
-    test, outputs = Part(job.inputs["data"] / "test"), read_outputs(job.inputs["enhanced"], f"{dataset}/test")
-    functions = {name: importlib.import_module(f"fundusbench.eval.{name}").score for name in metrics}
+def run(job: Job, request: Score) -> None:
+    functions = {name: importlib.import_module(f"fundusbench.eval.{name}").score for name in request.metrics}
 
-    def scores(index: int) -> dict[str, object]:
-        images = outputs[index].copy(), test["clean"][index].copy(), test["mask"][index] > 127
-        return {**test.rows[index], **{name: float(score(*images)) for name, score in functions.items()}}
+    def scores(name: str) -> Iterator[dict[str, object]]:
+        part, outputs = Part(job.inputs["images"] / name), read_outputs(job.inputs["enhanced"], name)
+        for row, output, clean, mask in zip(part.rows, outputs, part["clean"], part["mask"], strict=True):
+            # Each metric gets copies of its own, since it may edit them.
+            values = {
+                key: float(score(output.copy(), clean.copy(), mask > 127)) for key, score in functions.items()
+            }
+            yield {**row, "part": name, **values}
 
-    write_rows(job.output / "scores.csv", ["image", "patient", *metrics], map(scores, range(len(test))))
+    columns = ["image", "patient", *(["part"] if len(request.parts) > 1 else []), *request.metrics]
+    write_rows(job.output / "scores.csv", columns, (row for name in request.parts for row in scores(name)))

@@ -6,13 +6,16 @@ import PIL.Image
 
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.runtime.job import Job
+from fundusbench.stages.requests import Synthesise
 from fundusbench.util.files import write_rows
 
 SEED = 0
 EYES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
-def run(job: Job, patients: int, vessel_images: int) -> None:
+def run(job: Job, request: Synthesise) -> None:
+    patients, vessel_images = request.patients, request.vessel_images
+
     def save(name: str, array: "PIL.Image.SupportsArrayInterface") -> None:
         path = job.output / name
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,28 +1,34 @@
 """Train one method with one seed, and keep the weights with the best validation SSIM."""
 
-from typing import Any
-
 import torch
 
 from fundusbench.data.arrays import Part
 from fundusbench.runtime.job import Job
+from fundusbench.stages.requests import Train
 from fundusbench.training import loop
 from fundusbench.training.checkpoint import write_state
 from fundusbench.training.methods import method_training
 
 
-def run(job: Job, method: str, settings: dict[str, Any], paired: bool, seed: int, stop: float = 1) -> None:
-    data, segmenter = job.inputs["data"], job.inputs.get("segmenter")
-    training = method_training(method, settings, paired, seed, data, segmenter, torch.device(job.device))
+def run(job: Job, request: Train) -> None:
+    data, segmenter, device = job.inputs["data"], job.inputs.get("segmenter"), torch.device(job.device)
+    method, settings, seed = request.method, request.settings, request.seed
+    training = method_training(method, settings, request.paired, seed, data, segmenter, device)
     training.name = job.name
-    trunk = job.inputs["trunk"] / "checkpoint.safetensors" if "trunk" in job.inputs else None
-    loop.run(training, job.state, int(stop * training.steps), trunk)
+
+    first_phase = job.inputs.get("first_phase")
+    if request.start and not (first_phase and (first_phase / loop.CHECKPOINT).exists()):
+        first_phase = job.state / "first_phase"  # it was left out for a model that has turned out not to fit
+        if not (job.state / loop.CHECKPOINT).exists():
+            loop.run(training, first_phase, int(request.start * training.steps))
+    branch_point = first_phase / loop.CHECKPOINT if first_phase else None
+    loop.run(training, job.state, int(request.stop * training.steps), branch_point)
 
     loop.write_history(training, job.output / "history.csv")
     job.notes["training_seconds"] = training.record.seconds
     job.notes["precision"] = "bfloat16" if training.bfloat16 else "float32"
-    if stop < 1:
-        loop.save(training, job.output / "checkpoint.safetensors")
+    if request.stop < 1:
+        loop.save(training, job.output / loop.CHECKPOINT)
     else:
         size = Part(data / "inputs")["low"].shape[1]
         about = {"method": method, "settings": settings, "size": size, "seed": seed}

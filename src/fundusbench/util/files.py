@@ -4,8 +4,9 @@ import csv
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,18 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Give an empty folder, and put it in the place of `folder` once it is filled."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", f".{folder.name}.", folder.parent) as temporary:
+        (partial := Path(temporary, "new")).mkdir()
+        yield partial
+        with suppress(FileNotFoundError):
+            folder.rename(Path(temporary, "old"))
+        partial.rename(folder)
 
 
 def read_text(path: Path) -> str:

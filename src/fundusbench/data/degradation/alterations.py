@@ -62,21 +62,3 @@ def erase_vessels(
         gaps[distance < 0.7 * GAP_RADIUS] = number  # a segmenter may rightly run on a little past a cut end
     holes[cv2.dilate(vessels.astype(np.uint8), np.ones((9, 9), np.uint8)) == 0] = 0
     return np.asarray(cv2.inpaint(image, holes, 5, cv2.INPAINT_TELEA), np.uint8), gaps
-
-
-def second_family(image: Image, mask: Image, random: np.random.Generator) -> Image:
-    """Cataract haze, defocus, sensor noise and JPEG, in the order in which light meets them."""
-    light = image.astype(np.float32)
-    row, column = random.uniform(0.3, 0.7, 2) * SIDE
-    opacity = np.exp(-((ROWS - row) ** 2 + (COLUMNS - column) ** 2) / (2 * (0.5 * SIDE) ** 2))
-    veil = random.uniform(0.25, 0.55) * opacity[..., None]
-    glow = light[mask > 0].mean(0).max() * np.array([1, random.uniform(0.75, 0.9), random.uniform(0.5, 0.7)])
-    light = (light * (1 - veil) + glow * veil).astype(np.float32)
-
-    radius = int(random.integers(2, 6))
-    aperture = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2).astype(np.float32)
-    blurred = np.asarray(cv2.filter2D(light, -1, aperture / aperture.sum())).clip(0)
-    shot, read = random.uniform(0.2, 0.8), random.uniform(2, 6)
-    noisy = random.normal(blurred, np.sqrt(shot * blurred + read**2)).round().clip(0, 255).astype(np.uint8)
-    _, jpeg = cv2.imencode(".jpg", noisy[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(25, 60))])
-    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB), np.uint8) & mask[..., None]

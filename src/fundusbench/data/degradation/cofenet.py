@@ -14,11 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from fundusbench.data.degradation.kinds import CODES
 from fundusbench.data.field import SIDE
 from fundusbench.data.images import Image
 from fundusbench.errors import BenchError
 
-CODES = ("001", "010", "011", "100", "101", "110", "111")
 TINTS = ((141, 238, 238), (177, 195, 147))
 LUMA = np.array([19595, 38470, 7471], np.float32) / 2**16  # Pillow's weights: sums of them are exact
 

@@ -1,0 +1,36 @@
+"""Planning what the methods in `methods/` make of each test set."""
+
+from fundusbench.planning.datasets import TestSet
+from fundusbench.planning.images import degraded_images, manifest, scaled
+from fundusbench.planning.models import Run, segmenter, train
+from fundusbench.planning.plan import Plan
+from fundusbench.plugins.discovery import Plugin
+from fundusbench.plugins.meta import MethodMeta
+from fundusbench.report.layout import PROBES
+from fundusbench.stages.requests import Enhance, Probe
+
+
+def images_of(plan: Plan, test_set: TestSet, scale: int = 1) -> str:
+    if test_set.kind != PROBES:
+        return degraded_images(plan, test_set, scale)
+    config, size = plan.config, scaled(test_set.size, scale)
+    request = Probe(size=size, judged_size=config.size, count=config.probes, degradation=config.degradation)
+    inputs = {"manifest": manifest(plan, test_set.dataset), "judge": segmenter(plan, "judge")}
+    return plan.add("probe", f"data/{PROBES}/{size}px", request, inputs)
+
+
+def enhance(plan: Plan, method: Plugin[MethodMeta], run: Run, test_set: TestSet) -> str:
+    if (name := f"{run.folder}/enhanced/{test_set.name}") in plan.jobs:
+        return name
+    settings = plan.method_settings(method, run.overrides)
+    scale = int(str(settings.get("scale", 1)))
+    request = Enhance(
+        method=method.name,
+        settings=settings,
+        side=plan.config.size * scale,
+        size=test_set.size,
+        source="clean" if method.meta.supervision == "reference" else "low",
+    )
+    model = train(plan, method, run) if method.meta.trained else None
+    inputs = {"images": images_of(plan, test_set, scale), "model": model}
+    return plan.add("enhance", name, request, inputs, [method], watched=plan.own_files(method, settings))

@@ -1,0 +1,61 @@
+"""Planning the jobs that make image sets. Each function returns the name of its job."""
+
+from fundusbench.errors import BenchError
+from fundusbench.planning.datasets import TestSet, list_files
+from fundusbench.planning.plan import Plan
+from fundusbench.stages.requests import Degrade, Prepare, Selection
+from fundusbench.util.paths import PACKAGE
+
+SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
+LARGEST = 512  # images are degraded at this size
+
+
+def manifest(plan: Plan, dataset: str) -> str:
+    config, description, name = plan.config, plan.data.descriptions[dataset], f"data/{dataset}/manifest"
+    if name in plan.jobs:  # listing the files takes a while
+        return name
+    inputs, listing = {}, ""
+    if config.synthetic and plan.data.is_synthetic(dataset):
+        inputs["drawn"] = plan.add("synthesise", "data/synthetic", config.synthetic, {})
+        description = description.model_copy(
+            update={"folder": str(config.results / inputs["drawn"] / dataset)}
+        )
+    else:
+        listing = list_files(config, dataset, description)
+    description = description.model_copy(update={"label": "", "help": ""})
+    if dataset == config.photographs:
+        barred = SHIPPED_PATIENTS.read_text().split() if config.split.unseen_by_shipped else []
+        request = Prepare(description=description, split=config.split, barred=barred)
+    else:
+        request = Prepare(description=description)
+        inputs["trained_on"] = manifest(plan, config.photographs)
+        if dataset != config.vessels[0] and description.kind == "vessels":
+            inputs["first_vessels"] = manifest(plan, config.vessels[0])
+    return plan.add("prepare", name, request, inputs, watched=listing)
+
+
+def scaled(size: int, scale: int) -> int:
+    if size * scale > LARGEST:
+        raise BenchError(
+            f"`size` × `scale` is {size * scale}, and images are degraded at 512 px: lower either"
+        )
+    return size * scale
+
+
+def training_images(plan: Plan, scale: int = 1) -> str:
+    """The parts `inputs`, `targets` and `validation`. No test photograph is among them."""
+    config, size = plan.config, scaled(plan.config.size, scale)
+    parts = {
+        name: Selection(part=name, degradation=None if name == "targets" else config.degradation)
+        for name in ("inputs", "targets", "validation")
+    }
+    inputs = {"manifest": manifest(plan, config.photographs)}
+    return plan.add(
+        "degrade", f"data/{config.photographs}/training/{size}px", Degrade(size=size, parts=parts), inputs
+    )
+
+
+def degraded_images(plan: Plan, test_set: TestSet, scale: int = 1) -> str:
+    request = Degrade(size=scaled(test_set.size, scale), parts=test_set.parts)
+    inputs = {"manifest": manifest(plan, test_set.dataset)}
+    return plan.add("degrade", f"data/{test_set.name}/{request.size}px", request, inputs)

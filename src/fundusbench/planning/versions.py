@@ -1,0 +1,46 @@
+"""The versions of the libraries that jobs will use, found without importing them."""
+
+import re
+from functools import cache
+from importlib import metadata
+
+from fundusbench.util.paths import ROOT
+
+ENVIRONMENT = ROOT / "environment.yml"
+DISTRIBUTIONS = {  # of the libraries that are imported by another name
+    "cv2": "opencv-python-headless",
+    "PIL": "pillow",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+
+
+@cache
+def pinned() -> dict[str, str]:
+    pins = re.findall(
+        r"^ *- *([\w.-]+) *==? *([^\s#]+)", ENVIRONMENT.read_text(encoding="utf-8"), re.MULTILINE
+    )
+    return {normalised(name): version for name, version in pins}
+
+
+def normalised(name: str) -> str:
+    return name.lower().replace("_", "-")
+
+
+@cache
+def providers() -> dict[str, list[str]]:
+    """This reads every installed library's list of files, so it is the last resort."""
+    return dict(metadata.packages_distributions())
+
+
+@cache
+def version(library: str, use_conda: bool) -> tuple[str, str]:
+    """A library's distribution and its version: as pinned for conda, or else as installed here."""
+    name = normalised(DISTRIBUTIONS.get(library, library))
+    if use_conda and name in pinned():
+        return name, pinned()[name]
+    try:
+        return name, metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return next(((each, metadata.version(each)) for each in providers().get(library, [])), (name, ""))

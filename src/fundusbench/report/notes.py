@@ -1,0 +1,107 @@
+"""The notes under a table. They speak only of its own methods, data sets and counts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fundusbench.data.degradation.kinds import CODES
+from fundusbench.report.layout import PROBES, Images, Layout, Measure, Row
+from fundusbench.report.results import MOST_FAILED, Summary
+from fundusbench.util.files import read_rows
+
+
+class Notes:
+    def __init__(self, results: Path, layout: Layout) -> None:
+        self.results, self.layout = results, layout
+        self.labels = {row.method: row.label for row in layout.rows}
+
+    def count(self, images: Images, part: str) -> str:
+        return f"{len(read_rows(self.results / images.folder / part / 'images.csv')):,}"
+
+    def about(self, rows: list[Row], measures: list[Measure]) -> str:
+        """The preset, data and training length, so that a short run cannot pass for the paper's."""
+        layout, training = self.layout, self.layout.training
+        tested = [layout.test_sets[name] for name in dict.fromkeys(each.test_set for each in measures)]
+        sentences = [f"Preset {layout.preset}."]
+        if trained := any(row.trained for row in rows):
+            inputs, targets = (self.count(training, part) for part in ("inputs", "targets"))
+            sentences.append(
+                f"Trained on {training.label} ({inputs} inputs, {targets} targets){how(training)}."
+            )
+        for images in tested:
+            same = trained and how(images) == how(training)
+            sentences += [f"{self.described(images)}{'' if same else how(images)}.", *images.remarks]
+        if lengths := dict.fromkeys(
+            f"{self.labels[row.method]} {row.samples:,}" for row in rows if row.samples
+        ):
+            sentences.append(f"Training samples: {'; '.join(lengths)}.")
+        if any(images.drawn for images in [*tested, *[training] * trained]):
+            sentences.append("Drawn retinas show the workflow, and rank nothing.")
+        if short := ", ".join(dict.fromkeys(self.labels[row.method] for row in rows if row.shortened)):
+            sentences.append(
+                f"Width, training length or other settings are not those of a full run for {short}."
+            )
+        sentences += [remark for row in rows for remark in row.remarks]
+        for row in rows:
+            if any(each.test_set in row.lacks for each in measures):
+                sentences.append(f"{row.label} has no outputs for these photographs.")
+        return " ".join(dict.fromkeys(sentences))
+
+    def described(self, images: Images) -> str:
+        if images.kind == PROBES:
+            return f"Altered test photographs: {images.label} ({self.count(images, 'plain')})"
+        tested = self.count(images, "test")
+        if images.kind != "vessels":
+            return f"Test {images.kind}: {images.label} ({tested})"
+        if not images.trained_on:
+            return f"Vessels: {images.label} ({self.count(images, 'train')} for training, {tested} for test)"
+        first = self.layout.test_sets[images.trained_on]
+        learnt = f"{self.count(first, 'train')} of {first.label}"
+        return f"Vessels: {images.label} ({tested} for test, after training on {learnt})"
+
+
+def how(images: Images) -> str:
+    if not images.degradation:
+        return f", at {images.size} px, with no simulated degradation"
+    if images.degradation in CODES:
+        return f", at {images.size} px, with cofe-Net's degradation type {images.degradation}"
+    return f", at {images.size} px, with {images.degradation[:-1]} of severity {images.degradation[-1]}"
+
+
+def legend(summary: Summary, measures: list[Measure]) -> Iterator[str]:
+    """How to read the cells of these columns."""
+    rows = summary.rows
+    for measure in measures:
+        compared, total = summary.coverage[measure.name]
+        if total and not compared:
+            yield f"{measure.label} is blank: no image has a value in every row."
+        elif compared < total:
+            yield f"{measure.label} rests on the {compared:,} of {total:,} images that all rows have."
+    if any(measure.share_of for measure in measures):
+        yield "A share of the gap from no enhancement to clean is blank if that gap is not significant."
+    if all(measure.better == "neither" for measure in measures):
+        return
+
+    reseeded = any(len(row.runs) > 1 for row in rows)
+    repeats = min((summary.replicates[each.name] for each in measures if each.trains), default=0)
+    if reseeded:
+        yield "± is a 95% interval over patients and seeds."
+    elif repeats > 1:
+        yield f"± is a 95% interval over patients and, downstream, over the segmenter's {repeats} seeds."
+    else:
+        yield "± is a 95% interval over patients."
+    if repeats == 1:
+        yield "The downstream segmenter was trained once for each row, so its variation is not covered."
+    if summary.one_seed:
+        yield "Each method was trained with one seed, so training variation is not covered"
+        yield "and no winner is declared."
+    elif any(summary.cell(row, each).best for row in rows for each in measures):
+        yield "Bold marks the best, and all that tie with it (paired t tests, Holm's correction, 5%)."
+    branches = [tuple(row.first_phases) for row in rows if row.first_phases]
+    if reseeded and len(set(branches)) < len(branches):
+        yield "Rows that branch from the same first phases are compared seed by seed."
+    if summary.baseline:
+        yield "† is worse than no enhancement (paired, Holm, 5%)."
+    if any(summary.cell(row, each).failed for row in rows for each in measures):
+        yield f"‡: {MOST_FAILED:.0%} or more of its segmentations failed, so it cannot lead."
+    if any(row.external and not row.trained for row in rows):
+        yield "An external row that was not trained here has no training variation in its interval."
