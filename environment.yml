@@ -18,6 +18,7 @@ dependencies:
       - pandas==3.1.2
       - pillow==13.0.0
       - pydantic==2.14.4
+      - python-calamine==0.12.0
       - pyyaml==6.0.5
       - safetensors==0.8.0
       - scikit-image==0.26.0

@@ -4,6 +4,7 @@ label: EyeQ
 folder: data/eyeq
 tables: [Label_EyeQ_train.csv, Label_EyeQ_test.csv]
 columns: {image: image, quality: quality, grade: DR_grade}
+qualities: {0: good, 1: usable, 2: reject}
 patient: '^(\d+)_'
 help: >-
   Set `eyeq` to a folder that holds train/ and test/ from Kaggle's diabetic-retinopathy-detection

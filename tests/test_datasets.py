@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from drawn import eye, touch
 from helpers import run_job
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,12 +58,6 @@ def test_the_papers_split_of_eyeqs_labels(real_data):
     assert counts == {"inputs": 5000, "targets": 5000, "validation": 601, "test": 6217}
     healthy = Counter(entry.part for entry in chosen if entry.grade == "0")
     assert all(healthy[part] / counts[part] == pytest.approx(12309 / 16818, abs=0.02) for part in counts)
-
-
-def touch(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
 
 
 def test_litter_is_ignored_and_shared_stems_keep_their_extensions(tmp_path):
@@ -172,10 +167,10 @@ def test_an_unreadable_photograph_is_listed_and_left_out(tmp_path, capsys):
 
 
 def test_the_gallerys_poor_photographs_show_no_patient_of_training(tmp_path):
-    eye, rows = shrink(draw_retina(0, 0, "left").image, 128), ["image,quality"]
+    rows = ["image,quality"]
     for patient in range(12):
         for quality in ("good", "usable", "reject")[patient // 10 :]:
-            write_png(tmp_path / f"{patient}_{quality}.png", eye)
+            write_png(tmp_path / f"{patient}_{quality}.png", eye(len(rows))[0])
             rows.append(f"{patient}_{quality}.png,{quality}")
     (tmp_path / "labels.csv").write_text("\n".join(rows))
     description = {

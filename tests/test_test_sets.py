@@ -2,39 +2,15 @@
 
 import gzip
 from collections import Counter
-from functools import cache
 
 import numpy as np
-import PIL.Image
 import pytest
-from helpers import run_job
+from drawn import eye, prepare, save
 
-from fundusbench.data.images import shrink
 from fundusbench.data.sources.catalogue import Pairs, Vessels
-from fundusbench.data.sources.manifest import Manifest, shrink_label
-from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
 from fundusbench.util.paths import ROOT
 from fundusbench.util.validation import read_yaml
-
-
-@cache
-def eye(number):
-    """A photograph, its label and its mask."""
-    retina = draw_retina(0, number, "left")
-    return shrink(retina.image, 160), shrink_label(retina.vessels, 160), shrink_label(retina.mask, 160)
-
-
-def save(path, array):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    PIL.Image.fromarray(array).save(path)
-    return path
-
-
-def prepare(folder, description, inputs=None, **request):
-    output = folder.with_name(f"{folder.name}.manifest")
-    description = description | {"folder": str(folder)}
-    return Manifest(run_job("prepare", output, inputs or {}, description=description, **request))
 
 
 def shipped(name):

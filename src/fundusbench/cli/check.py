@@ -2,20 +2,17 @@
 
 import shutil
 from itertools import chain
-from pathlib import Path
 
 import torch
 
 from fundusbench.cli import forecast
-from fundusbench.data.sources.manifest import read_entry
+from fundusbench.cli.check_data import check_data
 from fundusbench.errors import BenchError
 from fundusbench.nn import pretrained
 from fundusbench.planning.config import load_config
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.tables import plan_tables
 from fundusbench.plugins import contract, discovery
-
-SAMPLED = 20  # photographs of each data set that are decoded
 
 
 def check_method(name: str, overrides: dict[str, str]) -> None:
@@ -42,8 +39,11 @@ def check_run(overrides: dict[str, str]) -> None:
         print(f"{'ok  ' if good else 'FIX '}  {text}", flush=True)
 
     print(f"Preset {config.preset}: {len(plan.jobs):,} jobs")
-    for name in plan.datasets:
-        say(*check_data(plan, name))
+    for name, description in plan.datasets.items():
+        if plan.is_synthetic(name):
+            say(True, f"{description.label}: drawn retinas stand in for it")
+        else:
+            say(*check_data(description))
     ready = True
     for job in plan.jobs.values():
         if job.rule == "fetch":
@@ -84,22 +84,3 @@ def check_run(overrides: dict[str, str]) -> None:
             say(True, f"GPU memory: {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB at the most")
     if problems:
         raise BenchError(f"{problems} to fix before a run, as marked above")
-
-
-def check_data(plan: Plan, name: str) -> tuple[bool, str]:
-    description = plan.datasets[name]
-    if plan.is_synthetic(name):
-        return True, f"{description.label}: drawn retinas stand in for it"
-    entries = [entry for entry in description.entries() if entry.quality == "good"]
-    sample, unreadable = entries[:: -(-len(entries) // SAMPLED)], []
-    for entry in sample:
-        try:
-            read_entry(Path(description.folder), vars(entry))
-        except BenchError as error:
-            unreadable.append(str(error))
-    text = (
-        f"{description.label}: {len(entries):,} photographs; of {len(sample)} tried, {len(unreadable)} failed"
-    )
-    # A run leaves out the odd unreadable photograph, but a vessel set must be whole.
-    allowed = len(sample) // 10 if description.kind == "photographs" else 0
-    return len(unreadable) <= allowed, "\n      ".join([text, *unreadable])

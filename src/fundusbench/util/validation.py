@@ -13,12 +13,32 @@ from fundusbench.errors import BenchError
 from fundusbench.util.files import read_text
 
 Valid = TypeVar("Valid")
+WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(_\d{3})+|0x[\da-fA-F]+|0b[01]+)")
 
 
 class Loader(yaml.SafeLoader):
-    """Reads 2e-4 as a number, which YAML 1.1 does not."""
+    """YAML without the traps of version 1.1: 2e-4 is a number, 0123 is not 83, and no key is repeated."""
+
+    def compose_mapping_node(self, anchor: str | None) -> yaml.MappingNode:
+        # Checked here, as it is written: later, `<<` has brought in the keys that may be overridden.
+        node = super().compose_mapping_node(anchor)
+        seen: dict[str, yaml.Node] = {}
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if first := seen.get(key.value):
+                    problem = f"`{key.value}` is already set on line {first.start_mark.line + 1}; keep one"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen[key.value] = key
+        return node
+
+    def construct_whole_number(self, node: yaml.ScalarNode) -> int | str:
+        """Ids such as 0123, 12_1 and 1:30 stay text. A setting that is a number still converts 0123."""
+        return self.construct_yaml_int(node) if WHOLE_NUMBER.fullmatch(node.value) else str(node.value)
 
 
+Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_whole_number)
+# No setting is a date, and a folder or a patient may be named like one.
+Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"^\d+\.?\d*[eE][-+]?\d+$"), [*"0123456789"]
 )

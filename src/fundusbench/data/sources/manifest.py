@@ -9,14 +9,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fundusbench.data.arrays import streamed
 from fundusbench.data.field import SIDE, crop, field_of_mask, find_field, read_cropped
 from fundusbench.data.images import MAX_MEGAPIXELS, Image, read_image, read_mask, shrink
-from fundusbench.data.sources.catalogue import PACKED
+from fundusbench.data.sources.copies import SKETCH, Sketches, sketch
+from fundusbench.data.sources.vessels import PACKED
 from fundusbench.errors import BenchError
 from fundusbench.util.files import read_rows
 
 Row = dict[str, str]
 SOURCE = ".source"  # holds the data's folder; hidden files are in no checksum, so the data may move
+SKETCHES = "sketches.npy"  # of the rows in TRAINING, by which other data sets know their copies
+TRAINING = ("train", "inputs", "targets", "validation")  # the parts that shape a model
 
 
 def unpacking(read: Callable[[Path], Image], path: Path) -> Image:
@@ -51,7 +55,10 @@ def read_labelled(folder: Path, row: Row) -> tuple[Image, Image, Image]:
         raise BenchError(f"{folder / (row['mask'] or row['file'])}: {error}") from None
     side = field.square[2]
     mask = crop(given["mask"], field, side) if "mask" in given else field.mask(side)
-    return crop(image, field, side), crop(given["label"], field, side), mask
+    label = crop(given["label"], field, side)
+    if not (label & mask).any():  # an empty map would match it perfectly
+        raise BenchError(f"{folder / row['label']} marks no vessel in the field of view")
+    return crop(image, field, side), label, mask
 
 
 def read_pair(folder: Path, row: Row) -> tuple[Image, Image, Image]:
@@ -80,6 +87,12 @@ def read_entry(folder: Path, row: Row) -> tuple[Image, Image, Image | None]:
     return shrink(image, SIDE) & mask[..., None], mask, label
 
 
+def read_sketches(folder: Path, row: Row) -> Sketches:
+    """The sketch of a photograph, or those of a pair."""
+    *images, mask = read_pair(folder, row) if row["low"] else read_entry(folder, row)[:2]
+    return np.concatenate([sketch(image, mask) for image in images])
+
+
 def shrink_label(label: Image, size: int) -> Image:
     """A pixel is set if at least half of its area was."""
     return (cv2.resize(label, (size, size), interpolation=cv2.INTER_AREA) > 127).astype(np.uint8) * 255
@@ -87,11 +100,21 @@ def shrink_label(label: Image, size: int) -> Image:
 
 class Manifest:
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.rows = [{"low": ""} | row for row in read_rows(folder / "manifest.csv")]  # format 1 has no `low`
         self.source = Path((folder / SOURCE).read_text(encoding="utf-8"))
 
     def part(self, name: str) -> list[Row]:
         return [row for row in self.rows if row["part"] == name]
+
+    def training(self) -> list[Row]:
+        return [row for row in self.rows if row["part"] in TRAINING]
+
+    def training_sketches(self, threads: int) -> Sketches:
+        if (self.folder / SKETCHES).exists():
+            return np.load(self.folder / SKETCHES)
+        made = streamed(lambda row: read_sketches(self.source, row)[0], self.training(), threads)  # format 1
+        return np.array(list(made), SKETCH)
 
     def read(self, row: Row) -> tuple[Image, Image, Image | None]:
         return read_entry(self.source, row)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydantic import PositiveInt
 
-from fundusbench.data.sources.catalogue import Entry
+from fundusbench.data.sources.inventory import Entry
 from fundusbench.errors import BenchError
 from fundusbench.settings import Strict
 from fundusbench.util.files import fingerprint
