@@ -184,6 +184,13 @@ def test_a_repeated_key_is_refused_with_both_lines_but_a_merge_may_be_overridden
     assert parsed(tmp_path, merges)["c"] == {"x": 2, "y": 3}
 
 
+def test_a_no_break_space_and_a_missing_kind_are_named(tmp_path):
+    with pytest.raises(BenchError, match="no-break spaces"):
+        parsed(tmp_path, "kind:\xa0pairs\nfolder: x\n")
+    with pytest.raises(BenchError, match="here: `kind` is missing"):
+        validate(DataSet, {"folder": "x"}, "here")
+
+
 def test_ids_keep_their_spelling_and_numbers_their_value(tmp_path):
     for account in ("0123", "123", "089", "12_3", "1:30", "2024-13-01"):
         assert Slurm(**parsed(tmp_path, f"account: {account}")).account == account

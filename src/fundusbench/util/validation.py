@@ -54,6 +54,8 @@ def validate(model: type[Valid], values: Any, where: str) -> Valid:
             if problem["type"] == "extra_forbidden":
                 known = getattr(model, "model_fields", []) if len(problem["loc"]) == 1 else []
                 problems.append(unknown("setting", key, known))
+            elif problem["type"] == "union_tag_not_found":
+                problems.append(problem["ctx"]["discriminator"].replace("'", "`") + " is missing")
             elif problem["type"] == "missing":
                 problems.append(f"`{key}` is missing")
             else:
@@ -70,12 +72,15 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        values = yaml.load(read_text(path), Loader)
+        values = yaml.load(text, Loader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
-        raise BenchError(f"{path}{line}: not valid YAML: {getattr(error, 'problem', error)}") from None
+        problem = getattr(error, "problem", error)
+        hint = "; it has no-break spaces, so type ordinary ones" if "\N{NO-BREAK SPACE}" in text else ""
+        raise BenchError(f"{path}{line}: not valid YAML: {problem}{hint}") from None
     if not isinstance(values, dict | None):
         raise BenchError(f"{path} must hold lines of the form `key: value`")
     return values or {}

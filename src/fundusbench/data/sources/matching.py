@@ -79,7 +79,7 @@ class FileIndex:
         except OSError as error:
             raise BenchError(f"cannot read {error.filename}: {error.strerror}") from None
         raise BenchError(
-            f"{cell} could be {' or '.join(files)}: give its path, list each folder in a table named after it, "
+            f"{cell} could be {' or '.join(files)}: give its path, name each table after its folder, "
             "or remove one"
         )
 

@@ -39,8 +39,12 @@ def read_table(path: Path, columns: Columns, is_image: Callable[[str], bool]) ->
 def read_workbook(path: Path, columns: Columns) -> list[SheetRow] | None:
     """The rows of every sheet that has the header."""
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=path.suffix.lower() != ".ods") as book:
-            sheets = {name: sheet_records(book.get_sheet_by_name(name)) for name in book.sheet_names}
+        merges = path.suffix.lower() != ".ods"  # calamine reads none from that format
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                name: sheet_records(book.get_sheet_by_name(name, load_merged_cells=merges))
+                for name in book.sheet_names
+            }
     except (CalamineError, OSError) as error:
         raise BenchError(f"cannot read {path} as a workbook: {error}") from None
     tables = []
