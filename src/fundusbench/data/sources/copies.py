@@ -43,7 +43,7 @@ def sketch(image: Image, mask: Image) -> Sketches:
     # The rim is left out: it looks alike in all photographs.
     inside = cv2.erode((covered > 250).astype(np.float32), np.ones((7, 7)), borderValue=0)
 
-    def local_mean(values: NDArray[np.number], sigma: float) -> Floats:
+    def local_mean(values: NDArray[np.integer | np.floating], sigma: float) -> Floats:
         weight = cv2.GaussianBlur(inside, (0, 0), sigma) + 1e-6
         return np.asarray(cv2.GaussianBlur(values * inside, (0, 0), sigma) / weight, np.float32)
 
@@ -100,7 +100,7 @@ def neighbours(vectors: Floats) -> set[tuple[int, int]]:
     """
     random = np.random.default_rng(0)
     depth = (max(len(vectors) - 1, 0) // GROUP).bit_length()
-    found = set()
+    found: set[tuple[int, int]] = set()
     for _ in range(ROUNDS if depth else 1):
         heights = vectors @ random.standard_normal((vectors.shape[1], depth), np.float32)
         for group in halved(np.arange(len(vectors)), heights):

@@ -11,7 +11,7 @@ import numpy as np
 
 from fundusbench.data.arrays import streamed
 from fundusbench.data.field import SIDE, crop, field_of_mask, find_field, read_cropped
-from fundusbench.data.images import MAX_MEGAPIXELS, Image, read_image, read_mask, shrink
+from fundusbench.data.images import Image, read_image, read_mask, shrink
 from fundusbench.data.sources.copies import SKETCH, Sketches, sketch
 from fundusbench.data.sources.vessels import PACKED
 from fundusbench.errors import BenchError
@@ -19,6 +19,7 @@ from fundusbench.util.files import read_rows
 
 Row = dict[str, str]
 SOURCE = ".source"  # holds the data's folder; hidden files are in no checksum, so the data may move
+MAX_UNPACKED_MEGABYTES = 500
 SKETCHES = "sketches.npy"  # of the rows in TRAINING, by which other data sets know their copies
 TRAINING = ("train", "inputs", "targets", "validation")  # the parts that shape a model
 
@@ -27,13 +28,13 @@ def unpacking(read: Callable[[Path], Image], path: Path) -> Image:
     """`read(path)`, also for a file that gzip has compressed."""
     if path.suffix != PACKED:
         return read(path)
-    limit = 3 * MAX_MEGAPIXELS * 10**6
+    limit = MAX_UNPACKED_MEGABYTES * 10**6
     with tempfile.TemporaryDirectory() as folder:
         unpacked = Path(folder, path.stem)
         try:
             with gzip.open(path) as packed:
                 if unpacked.write_bytes(packed.read(limit + 1)) > limit:
-                    raise BenchError(f"{path}: over the limit of {limit // 10**6} MB when unpacked")
+                    raise BenchError(f"{path}: over the limit of {MAX_UNPACKED_MEGABYTES} MB when unpacked")
             return read(unpacked)
         except (OSError, EOFError, zlib.error) as error:
             raise BenchError(f"{path}: cannot be unpacked: {error}") from None
