@@ -8,13 +8,13 @@ from pydantic import BeforeValidator
 
 from fundusbench.data.degradation.kinds import KINDS, Degradation, digits, one_of
 from fundusbench.data.sources.catalogue import DataSet, Pairs, Photographs, Vessels
+from fundusbench.data.sources.inventory import Inventory
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Config, Size
 from fundusbench.plugins.discovery import found_yaml
 from fundusbench.report.layout import DEGRADATIONS, PROBES, TestKind
 from fundusbench.settings import Strict
 from fundusbench.stages.requests import Selection
-from fundusbench.util.files import fingerprint
 from fundusbench.util.validation import read_yaml, unknown, validate
 
 Description = Photographs | Pairs | Vessels
@@ -66,16 +66,18 @@ def describe(config: Config, name: str, *kinds: str) -> Description:
     )
 
 
-def list_files(config: Config, name: str, description: Description) -> str:
-    """Refuse data that cannot serve. Returns a digest of its files' names and their labels."""
+def take_inventory(config: Config, name: str, description: Description) -> Inventory:
+    """Refuse data that cannot serve."""
     try:
-        entries = description.entries()
+        inventory = description.inventory()
         if name == config.photographs:
-            config.split.require(sum(entry.quality == "good" for entry in entries), description.folder)
+            config.split.require(
+                sum(entry.quality == "good" for entry in inventory.entries), description.folder
+            )
     except BenchError as error:
         message = f"{description.label}: {str(error).rstrip('.')}. {description.help}"
         raise BenchError(message.strip()) from None
-    return fingerprint([[*vars(entry).values()] for entry in entries])
+    return inventory
 
 
 class Data:
@@ -83,6 +85,7 @@ class Data:
 
     def __init__(self, config: Config) -> None:
         self.config = config
+        self.inventories: dict[str, Inventory] = {}  # of the data sets that have been planned
         for name in config.folders.keys() - found_yaml("data"):
             raise BenchError(f"folders: {unknown('data set', name, found_yaml('data'))}")
         self.descriptions = {config.photographs: describe(config, config.photographs, "photographs")}

@@ -1,9 +1,10 @@
 """Planning the jobs that make image sets. Each function returns the name of its job."""
 
 from fundusbench.errors import BenchError
-from fundusbench.planning.datasets import TestSet, list_files
+from fundusbench.planning.datasets import TestSet, take_inventory
 from fundusbench.planning.plan import Plan
 from fundusbench.stages.requests import Degrade, Prepare, Selection
+from fundusbench.util.files import fingerprint
 from fundusbench.util.paths import PACKAGE
 
 SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
@@ -21,7 +22,8 @@ def manifest(plan: Plan, dataset: str) -> str:
             update={"folder": str(config.results / inputs["drawn"] / dataset)}
         )
     else:
-        listing = list_files(config, dataset, description)
+        plan.data.inventories[dataset] = inventory = take_inventory(config, dataset, description)
+        listing = fingerprint([[*vars(entry).values()] for entry in inventory.entries], inventory.unused)
     description = description.model_copy(update={"label": "", "help": ""})
     if dataset == config.photographs:
         barred = SHIPPED_PATIENTS.read_text().split() if config.split.unseen_by_shipped else []

@@ -48,6 +48,9 @@ class Session:
         }
         if own and not use_conda:
             raise BenchError(f"the method {min(own)} has its own conda environment: add --use-conda")
+        for name, inventory in plan.data.inventories.items():
+            if inventory.unused:  # on a cluster, the job that prepares it says so only in its log
+                say(f"{plan.data.label(name)} has " + "\n  ".join(inventory.summary()))
         for notice in review.notices():
             say(notice)
         snapshot = Snapshot(
