@@ -23,7 +23,7 @@ def manifest(plan: Plan, dataset: str) -> str:
         )
     else:
         plan.data.inventories[dataset] = inventory = take_inventory(config, dataset, description)
-        listing = fingerprint([[*vars(entry).values()] for entry in inventory.entries], inventory.unused)
+        listing = fingerprint([[*vars(each).values()] for each in (*inventory.entries, *inventory.unused)])
     description = description.model_copy(update={"label": "", "help": ""})
     if dataset == config.photographs:
         barred = SHIPPED_PATIENTS.read_text().split() if config.split.unseen_by_shipped else []
