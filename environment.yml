@@ -27,7 +27,6 @@ dependencies:
       - seaborn==0.13.2
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
-      - statsmodels==0.15.0
       - threadpoolctl==3.8.0
       - torch==2.14.1
       - torchvision==0.29.1

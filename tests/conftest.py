@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,32 @@ def stages(tmp_path_factory):
     with contextlib.chdir(folder := tmp_path_factory.mktemp("stages")):
         run_here(*jobs.values(), preset="demo", **changes)
     return {name: folder / "results/demo" / job for name, job in jobs.items()}
+
+
+@pytest.fixture(scope="session")
+def finished_clinic(tmp_path_factory):
+    from helpers import TOY, clinic_with, run_here, steps_taken
+
+    from fundusbench.data.images import shrink, write_png
+    from fundusbench.data.synthetic import draw_retina
+
+    with contextlib.chdir(folder := tmp_path_factory.mktemp("clinic")):
+        for patient in range(9):
+            write_png(Path(f"photographs/{patient}.png"), shrink(draw_retina(7, patient, "left").image, 160))
+        for name, text in {
+            "data/clinic.yaml": "kind: photographs\nfolder: photographs",
+            "methods/toy.py": TOY,
+        }.items():
+            Path(name).parent.mkdir()
+            Path(name).write_text(text)
+        clinic_with()
+        run_here()
+        assert steps_taken() == 4
+    return folder
+
+
+@pytest.fixture
+def clinic(finished_clinic, tmp_path, monkeypatch):
+    """Works in a project of nine photographs, where the method `toy` has reached the tables."""
+    monkeypatch.chdir(shutil.copytree(finished_clinic, tmp_path / "clinic"))
+    return Path.cwd()

@@ -19,6 +19,7 @@ from fundusbench.plugins.discovery import read_method
 from fundusbench.runtime import source
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.runner import Runner
+from fundusbench.util.files import read_rows
 from fundusbench.util.paths import search_path
 
 REPOSITORY = Path(__file__).parents[1]
@@ -39,6 +40,71 @@ TINY = {
     "training": {"samples": 16, "validations": 4},
     "tasks": {"segmentation": {"samples": 160}, "topology": {"samples": 16}},
 }
+
+
+TOY = """
+import os
+import signal
+
+import torch
+
+from fundusbench.method import Trainable
+from fundusbench.settings import TrainingSettings
+
+META = {"label": "Toy", "supervision": "paired", "inference": ["strength"]}
+START = 0.5
+
+
+class Settings(TrainingSettings):
+    learning_rate: float = 0.01
+    strength: float = 1
+    late: float = 1
+    turn: float = 0.5
+
+
+class Method(Trainable):
+    def __init__(self, settings, size):
+        super().__init__(settings, size)
+        self.gain = torch.nn.Parameter(torch.full((3, 1, 1), START) + 0.01 * torch.rand(3, 1, 1))
+
+    def enhance(self, low):
+        return low.lerp(low * self.gain, self.settings.strength).clamp(0, 1)
+
+    def optimizers(self):
+        return {"gain": torch.optim.Adam(self.parameters(), self.settings.learning_rate)}
+
+    def updates(self, batch, progress):
+        with open("steps.log", "a") as log:
+            log.write(f"{progress.step}\\n")
+        if str(progress.step) == os.environ.get("STOP_AT"):
+            os.kill(os.getpid(), signal.SIGTERM)
+        weight = self.settings.late if progress.fraction >= self.settings.turn else 1
+        yield "gain", {"error": weight * (self.enhance(batch.low) - batch.clean).square().mean()}
+"""
+CLINIC = {
+    "photographs": "clinic",
+    "methods": ["toy", "identity"],
+    "split": {"validation": 2, "test": 3},
+    "synthetic": {"patients": 1, "vessel_images": 1},
+    "training": {"samples": 8, "validations": 2},
+}
+
+
+def steps_taken():
+    """By the method `toy` in the working folder, since this was last asked."""
+    log = Path("steps.log")
+    count = len(log.read_text().split()) if log.exists() else 0
+    log.unlink(missing_ok=True)
+    return count
+
+
+def clinic_with(**changes):
+    configure(Path(), **merged(CLINIC, changes))
+
+
+def photograph_in(part):
+    rows = read_rows(Path("results/demo/data/clinic/manifest/manifest.csv"))
+    return Path("photographs", next(row["file"] for row in rows if row["part"] == part))
 
 
 def narrow(name):
@@ -99,7 +165,8 @@ def run_job(stage, output, inputs, **request):
 
 def forget_plugins():
     """As in a new process: the working folder's plug-ins are found, read and imported anew."""
-    source.forget()
+    source.forget_plugins()
+    versions.version.cache_clear()
     importlib.invalidate_caches()
     for folder in source.PLUGIN_FOLDERS:
         package = importlib.import_module(f"fundusbench.{folder}")
@@ -114,7 +181,6 @@ def forget_plugins():
 def planned(**overrides):
     """What a run in the working folder would do, with every file read anew."""
     forget_plugins()
-    versions.version.cache_clear()
     return plan_tables(Plan(load_config(overrides)))
 
 

@@ -68,6 +68,19 @@ def test_downstream_scores_are_scikit_learns_on_the_pooled_field_pixels():
             assert np.mean([row[name + suffix] for row in rows[chosen]]) == pytest.approx(value, abs=1e-9)
 
 
+def test_the_pseudo_values_spread_is_the_jackknifes_standard_error():
+    random = np.random.default_rng(1)
+    labels, masks = random.random((2, 6, 40, 40)) < np.array([0.12, 0.7])[:, None, None, None]
+    skill = random.uniform(1, 6, (6, 1, 1))  # images differ, so that there is a spread
+    maps = 1 / (1 + np.exp(2 - skill * labels - random.normal(0, 1, labels.shape)))
+    rows = pd.DataFrame(pooled_scores(maps, labels, masks))
+    scorers = {"auc": sklearn.roc_auc_score, "f1": lambda truth, level: sklearn.f1_score(truth, level > 0.5)}
+    for name, score in scorers.items():
+        others = (masks & (np.arange(6) != left_out)[:, None, None] for left_out in range(6))
+        without = [score(labels[chosen], maps[chosen]) for chosen in others]
+        assert rows[name].sem() == pytest.approx((5 * np.var(without)) ** 0.5)
+
+
 def rings(*centres):
     image = np.zeros((60, 90), bool)
     for centre in centres:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
-from helpers import REPOSITORY, configure, edit, examples, follow, fundusbench
+from helpers import REPOSITORY, clinic_with, configure, edit, examples, follow, fundusbench, run_here
 
 from fundusbench.data.images import shrink, write_png
 from fundusbench.data.synthetic import draw_retina
@@ -109,7 +109,7 @@ def test_a_command_and_a_folder_of_outputs(tmp_path):
     }
     secret = [
         np.load(tmp_path / f"results/demo/data/{part}/clean.npy")
-        for part in ("eyeq/32px/test", "eyeq/32px/inputs", "drive/32px/test")
+        for part in ("eyeq/32px/test", "eyeq/training/32px/inputs", "drive/32px/test")
     ]
     assert not given & {image.tobytes() for image in np.concatenate(secret)}
 
@@ -123,6 +123,38 @@ def test_a_command_and_a_folder_of_outputs(tmp_path):
     stray.rename(first)
     write_png(second, np.zeros((33, 32, 3), np.uint8))
     assert f"{second.name} (32×33, not 32×32)" in fundusbench(tmp_path, "run", TABLE, status=None)
+
+
+def test_a_method_metric_or_command_that_edits_its_arguments_changes_no_other_result(clinic):
+    honest = table(clinic)["psnr"]["identity"]
+    (clinic / "eval").mkdir()
+    (clinic / "eval/blanks.py").write_text(
+        'META = {"label": "Blanks", "better": "lower"}\n'
+        "def score(candidate, reference, mask):\n"
+        "    candidate[:] = reference[:] = mask[:] = 0\n    return 1\n"
+    )
+    (clinic / "spoil.sh").write_text("cp -r $1/. $2; for f in $1/*.png; do echo spoilt > $f; done")
+    commands = {name: {"enhance": "sh spoil.sh {input} {output}"} for name in ("first", "second")}
+    clinic_with(
+        methods=["first", "second", "identity"], metrics=["blanks", "psnr_fov", "psnr"], external=commands
+    )
+    run_here()
+    assert list(table(clinic)["psnr"]) == [honest] * 3 and table(clinic)["psnr_fov"].max() < honest
+
+
+def test_plugins_of_version_0_1_find_what_they_import(clinic):
+    (clinic / "eval").mkdir()
+    (clinic / "eval/mine.py").write_text(
+        "from fundusbench.fidelity import psnr\nfrom fundusbench.trial import Scores, Trial\n"
+        "from fundusbench.networks.generator import Generator\nfrom fundusbench import tensors\n"
+        'META = {"images": "photographs", "columns": {"mine": {"label": "Mine", "better": "higher"}}}\n'
+        "def evaluate(trial: Trial, settings) -> Scores:\n"
+        "    pairs = zip(trial.part('test').rows, trial.outputs('test'), trial.part('test')['clean'])\n"
+        "    return [row | {'mine': psnr(output, clean)} for row, output, clean in pairs]\n"
+    )
+    clinic_with(metrics=["psnr", "mine"])
+    run_here()
+    assert table(clinic)["mine"].tolist() == table(clinic)["psnr"].tolist()
 
 
 def test_her_own_photographs_and_a_second_vessel_set(tmp_path):

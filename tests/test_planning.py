@@ -1,7 +1,6 @@
 """What is planned, what is refused, and what a change reruns."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -15,19 +14,24 @@ from fundusbench.errors import BenchError
 from fundusbench.planning.config import load_config
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.tables import plan_tables
+from fundusbench.plugins.discovery import read_method
+from fundusbench.runtime.recipes import SHARED_CODE, same_weights, training_code
 
-KEYS = """
+DIGESTS = """
 import json, runpy, sys
 runpy.run_path("workflow/launch.py")
 from fundusbench.planning.session import Session
-session = Session(json.loads(sys.argv[1]), False, True, lambda: False, False)
+jobs = Session.start(json.loads(sys.argv[1]), use_conda=False, forced=False).plan.jobs
 assert not {"torch", "pandas", "numpy"} & set(sys.modules)
-print(json.dumps({job.name: job.key for job in session.wanted}))
+print(json.dumps({name: job.model.recipe.key if job.model else job.digest for name, job in jobs.items()}))
 """
 
 
 def keys(folder, **config):
-    return json.loads(subprocess.check_output([sys.executable, "-c", KEYS, json.dumps(config)], cwd=folder))
+    """For each job, a digest of all that planning knows to decide its result, other than its inputs."""
+    return json.loads(
+        subprocess.check_output([sys.executable, "-c", DIGESTS, json.dumps(config)], cwd=folder)
+    )
 
 
 def stand_ins(folder, patients, test_labels=True):
@@ -46,15 +50,15 @@ def test_a_dry_run_of_the_paper_preset_lists_every_job(tmp_path):
     output = fundusbench(stand_ins(tmp_path, 8409), "run", "--preset", "paper", "--dry-run")
     assert "preset `paper`" in "".join(output.splitlines()[:3])
     jobs = scheduled(output)
-    kinds = Counter(job.rpartition("/")[2] for job in jobs)
+    kinds = Counter(job.split("/", 2)[2] for job in jobs if job.startswith("runs/"))
     runs = 3 * (len(TRAINED) + 3)
-    assert (kinds["trunk"], kinds["model"], kinds["enhanced"], kinds["scores"]) == (
+    assert (kinds["first_phase"], kinds["model"], kinds["scores.degradations"]) == (
         3,
         runs,
-        runs + 3,
-        runs + 3,
+        3 * len(TRAINED) + 3,
     )
-    assert kinds["segmentation.drive"] == kinds["topology.drive"] == kinds["audit.probes"] == runs + 3
+    for kind in ("enhanced/eyeq", "enhanced/drive", "scores", "tasks/topology.drive", "tasks/audit.probes"):
+        assert kinds[kind] == runs + 3
     assert {
         "pretrained/vgg19",
         "pretrained/vgg16",
@@ -63,7 +67,7 @@ def test_a_dry_run_of_the_paper_preset_lists_every_job(tmp_path):
         "tables",
         "report",
     } <= jobs
-    assert len(re.findall(r"rule train:.*?gpu=(\d)", output, re.DOTALL)) == runs
+    assert re.findall(r"rule train:.*?gpu=(\d)", output, re.DOTALL) == ["1"] * (runs + 3)
     assert not (tmp_path / "results").exists()
 
 
@@ -78,6 +82,10 @@ def test_a_dry_run_of_the_paper_preset_lists_every_job(tmp_path):
         ({"settings": {"tpod": {}}}, "unknown method `tpod`"),
         ({"settings": {"cofenet": {"pretrained": "resnet99"}}}, "unknown pretrained network"),
         ({"degradation": {"code": 112}}, "`degradation.code` is"),
+        ({"tests": "nothing"}, "unknown data set `nothing`"),
+        ({"tests": "eyeq"}, "Table 1 has eyeq already"),
+        ({"external": {"mine": {"enhance": "go {input} {output} {mask}"}}}, "`enhance` cannot use {mask}"),
+        ({"external": {"mine": {"enhance": "go {model}"}}}, "`enhance` cannot use {model}"),
         ({"eyeq": "somewhere"}, "draws its own retinas"),
         ({"preset": "laptop", "eyeq": "nowhere"}, "there is no folder nowhere. Set `eyeq`"),
         ({"preset": "paper"}, "has 200 good photographs, and `split` needs 16,517"),
@@ -110,9 +118,23 @@ def test_configs_as_editors_save_them(tmp_path, monkeypatch):
         load_config({})
 
 
+def test_a_config_may_end_in_yml_unless_there_are_two(tmp_path, monkeypatch):
+    monkeypatch.chdir(configure(tmp_path, size=48))
+    (tmp_path / "config/config.yaml").rename(tmp_path / "config/config.yml")
+    assert load_config({}).size == 48
+    configure(tmp_path)
+    with pytest.raises(BenchError, match=r"both .*config\.yaml and config\.yml"):
+        load_config({})
+
+
 @pytest.fixture
 def project(tmp_path):
     return checkout(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def unedited(tmp_path_factory):
+    return keys(checkout(tmp_path_factory.mktemp("unedited")))
 
 
 def changed(before, after):
@@ -123,58 +145,82 @@ def retrained(before, after):
     return {name.split("/")[1].split(".")[0] for name in changed(before, after) if name.endswith("/model")}
 
 
-def test_comments_labels_and_plotting_code_retrain_nothing(project):
-    before = keys(project)
+def test_messages_logs_moved_modules_and_unused_sources_retrain_nothing(project):
+    before, library = keys(project), project / "src/fundusbench"
+    for path in [*library.rglob("*.py"), *project.glob("methods/*.py")]:
+        text = re.sub(r"""(raise \w+\(\s*f?")""", r"\1Sorry: ", path.read_text())
+        path.write_text(text.replace("nn.generator", "nn.elsewhere"))
+    (library / "nn/generator.py").rename(library / "nn/elsewhere.py")
+    edit(library / "nn/pretrained.py", "SOURCES = {", 'SOURCES = {"new": "some/where",')
+    edit(library / "training/loop.py", "REPORT_SECONDS = 30", "REPORT_SECONDS = 5")
     edit(
-        project / "src/fundusbench/training/loop.py",
-        "REPORT_SECONDS = 30",
-        "REPORT_SECONDS = (30)  # a comment",
+        project / "methods/tpot.py",
+        "        if progress.logged:",
+        "        print(topology)\n        if progress.logged:",
     )
-    edit(project / "methods/tpot.py", '"""TPOT: ', '"""Another docstring: ')
-    assert keys(project) == before
+    edit(project / "methods/tpot.py", '"label": "TPOT"', '"label": "Ours"')
+    edit(library / "report/plots.py", "#1a66c9", "#000000")
+    assert not {
+        name
+        for name in changed(before, keys(project))
+        if re.search("model|first_phase|segmenters|data", name)
+    }
+
+
+def test_a_label_or_a_colour_changes_only_the_tables_or_the_report(project):
+    before = keys(project)
     edit(project / "src/fundusbench/report/plots.py", "#1a66c9", "#000000")
     assert changed(before, keys(project)) == {"figures"}
     edit(project / "methods/tpot.py", '"label": "TPOT"', '"label": "Ours"')
     edit(project / "eval/segmentation.py", '"label": "AUC"', '"label": "Area"')
-    assert changed(before, keys(project)) == {"tables", "figures"}
-    assert changed(keys(project), keys(project, threads=2, device="cpu", slurm={"account": "a"})) == set()
+    assert changed(before, keys(project, threads=2, device="cpu")) == {"tables", "figures"}
 
 
 @pytest.mark.parametrize(
     ("file", "old", "new", "methods"),
     [
         ("methods/otre.py", "    pass", "    extra = 1", {"otre"}),
+        ("methods/_muon.py", "0.95", "0.9", {"relight"}),
         ("src/fundusbench/topology.py", "= 0.03", "= 0.04", {"tpot"}),
         ("src/fundusbench/nn/critic.py", "0.2", "0.1", {"tpot", "otre", "ott", "wgan", "context_ot"}),
-        ("src/fundusbench/data/degradation/cofenet.py", "0.262", "0.263", set(TRAINED)),
+        ("src/fundusbench/nn/losses.py", "0.0448", "0.05", {"tpot", "otre"}),
+        ("src/fundusbench/nn/segmenters.py", "nn.Sigmoid()", "nn.Tanh()", {"tpot", "cofenet"}),
+        (
+            "src/fundusbench/training/step.py",
+            "optimizer.step()",
+            "optimizer.step(); optimizer.step()",
+            set(TRAINED),
+        ),
+        ("src/fundusbench/training/batches.py", "< 0.5", "< 0.4", set(TRAINED)),
         ("eval/ssim.py", "return ssim(", "return -ssim(", set()),
     ],
 )
-def test_an_edit_retrains_only_what_reaches_it(project, file, old, new, methods):
-    before = keys(project)
+def test_an_edit_retrains_only_what_uses_it(project, unedited, file, old, new, methods):
     edit(project / file, old, new)
     after = keys(project)
-    assert retrained(before, after) == methods
-    assert before["tables"] != after["tables"]
+    assert retrained(unedited, after) == methods and after != unedited
 
 
-def test_a_setting_reruns_only_what_depends_on_it(project):
-    before = keys(project)
-    assert retrained(before, keys(project, settings={"ott": {"lambda_transport": 1}})) == {"ott"}
-    assert retrained(before, after := keys(project, segmenter={"width": 6})) == {"tpot", "cofenet"}
-    assert after["runs/tpot.seed0/trunk"] == before["runs/tpot.seed0/trunk"]
-    late = changed(before, keys(project, settings={"tpot": {"patch_size": 33}}))
-    assert "runs/tpot.seed0/model" in late and "runs/tpot.seed0/trunk" not in late
-    assert sum(name.endswith("/trunk") for name in before) == 1
+def test_models_of_the_last_release_are_known_to_be_todays():
+    """See runtime/same_weights.yaml."""
+    parts = SHARED_CODE | {name: read_method(name).roots for name in TRAINED}
+    digests = {part: training_code(part, roots).digest for part, roots in parts.items()}
+    assert {part: digest for part, digest in digests.items() if digest not in same_weights()[part]} == {}
 
 
-def test_a_new_method_or_metric_changes_no_other_model(project):
-    before = keys(project)
+def test_a_setting_reruns_only_what_depends_on_it(project, unedited):
+    assert retrained(unedited, keys(project, settings={"ott": {"lambda_transport": 1}})) == {"ott"}
+    late = changed(unedited, keys(project, settings={"tpot": {"patch_size": 33}}))
+    assert "runs/tpot.seed0/model" in late and "runs/tpot.seed0/first_phase" not in late
+    assert sum(name.endswith("/first_phase") for name in unedited) == 1
+
+
+def test_a_new_method_or_metric_changes_no_other_model(project, unedited):
     fundusbench(project, "new-method", "mine")
     (project / "eval/other.py").write_text((project / "eval/psnr.py").read_text())
     after = keys(project)
-    assert retrained(before, after) == {"mine"}
-    assert not any("/tasks/" in name for name in changed(before, after) if "mine" not in name)
+    assert retrained(unedited, after) == {"mine"}
+    assert not any("/tasks/" in name for name in changed(unedited, after) if "mine" not in name)
 
 
 @pytest.mark.parametrize(("file", "reruns"), [("net.py", True), ("ops/warp.CU", True), ("train.log", False)])
@@ -183,17 +229,7 @@ def test_a_command_reruns_when_its_watched_source_changes(project, file, reruns)
     configure(project, methods=["mine"], external={"mine": {"enhance": "true", "watch": ["mine"]}})
     before = keys(project)
     (project / "mine" / file).write_text("changed")
-    assert ("runs/mine/enhanced" in changed(before, keys(project))) == reruns
-
-
-def test_changed_data_is_noticed(project):
-    before = keys(stand_ins(project, 100), preset="laptop")
-    os.utime(project / "data/DRIVE/training/1st_manual/21_manual1.gif", (0, 0))
-    assert retrained(before, before := keys(project, preset="laptop")) == {"tpot", "cofenet"}
-    (project / "data/eyeq/train/0_left.jpeg").write_text("other bytes")
-    assert retrained(before, before := keys(project, preset="laptop")) == set(TRAINED)
-    edit(project / "data/eyeq/Label_EyeQ_test.csv", "1_left.jpeg,0,0", "1_left.jpeg,0,3")
-    assert retrained(before, keys(project, preset="laptop")) == set(TRAINED)
+    assert ("runs/mine/command_output/eyeq" in changed(before, keys(project))) == reruns
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
-from fundusbench.report.layout import Measure, Row
-from fundusbench.report.results import Summary
-from fundusbench.scoring.statistics import Sample, compare, estimate, gap_share
+from fundusbench.scoring.statistics import Sample, compare, estimate, gap_share, holm
 
 
 def frame(values, eyes=1):
@@ -85,6 +88,12 @@ def test_holm_multiplies_the_smallest_p_by_the_number_of_pairs():
     assert tests["p_holm"].tolist() == pytest.approx(np.maximum.accumulate(tests["p"] * [3, 2, 1]).tolist())
 
 
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=9))
+@settings(max_examples=5)
+def test_holm_is_statsmodels(p):
+    assert holm(np.array(p)) == pytest.approx(multipletests(p, method="holm")[1])
+
+
 def test_share_of_a_gap():
     base = np.random.default_rng(0).normal(size=(1, 20))
     floor, method, ceiling = (
@@ -95,29 +104,20 @@ def test_share_of_a_gap():
     assert np.isnan(gap_share(method, floor, quick(np.roll(base, 1))).value)
 
 
-@pytest.mark.parametrize(("seeds", "bold"), [(3, {"best", "twin"}), (1, set())])
-def test_marks(tmp_path, seeds, bold):
-    random, inputs, rows = np.random.default_rng(0), {}, []
-    patients = random.normal(size=30)
-    for method, gain in {
-        "best": 5.02,
-        "twin": 5,
-        "middling": 2,
-        "harmful": -3,
-        "identity": 0,
-        "clean": 9,
-    }.items():
-        kind = {"identity": "control", "clean": "reference"}.get(method, "unpaired")
-        runs = [f"{method}{seed}" for seed in range(seeds if kind == "unpaired" else 1)]
-        for run in runs:
-            inputs[f"{run}/scores"] = folder = tmp_path / run
-            folder.mkdir()
-            error = -(patients + gain + random.normal(0, 0.1) + random.normal(0, 0.2, 30))
-            pd.DataFrame({"image": range(30), "patient": range(30), "error": error}).to_csv(
-                folder / "scores.csv"
-            )
-        rows.append(Row(method=method, label=method, supervision=kind, runs=runs, trained=kind == "unpaired"))
-    measure = Measure(name="error", label="Error", better="lower", source="scores", field="error")
-    summary = Summary(inputs, rows, [measure])
-    assert {row.method for row in rows if summary.cell(row, measure).best} == bold
-    assert {row.method for row in rows if summary.cell(row, measure).harmful} == {"harmful"}
+def share_found(effect, paired):
+    """Two branches of three first phases, whose luck is ten times that of a branch."""
+    random, found = np.random.default_rng(2), []
+    for _ in range(600):
+        shared = random.normal(0, 0.05, 70) + random.normal(0, 0.01, (3, 1))
+        a, b = (
+            shared + gain + random.normal(0, 0.001, (3, 1)) + random.normal(0, 0.005, (3, 70))
+            for gain in (effect, 0)
+        )
+        a, b = (replace(quick(each), family=("x", "y", "z") * paired) for each in (a, b))
+        found.append(estimate([(1, a), (-1, b)]).p < 0.05)
+    return np.mean(found)
+
+
+def test_pairing_branches_finds_a_true_effect_and_seldom_a_false_one():
+    assert share_found(0.01, paired=True) > 0.95 and share_found(0.01, paired=False) < 0.2
+    assert share_found(0, paired=True) <= 0.05

@@ -1,94 +1,126 @@
-"""Pairs, further photographs and the shipped vessel sets, on drawn stand-ins."""
+"""Further test sets: each is enhanced and scored by itself, and trains nothing."""
 
-import gzip
-from collections import Counter
+import shutil
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import PIL.Image
 import pytest
-from drawn import eye, prepare, save
+from helpers import clinic_with, photograph_in, planned, run_here, steps_taken
+from skimage import metrics
 
-from fundusbench.data.sources.catalogue import Pairs, Vessels
+from fundusbench.data.arrays import Part
+from fundusbench.data.degradation.faults import one_fault
+from fundusbench.data.degradation.kinds import FAULTS, KINDS
+from fundusbench.data.images import shrink, write_png
+from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
-from fundusbench.util.paths import ROOT
-from fundusbench.util.validation import read_yaml
+
+pytestmark = pytest.mark.usefixtures("clinic")
+RESULTS = Path("results/demo")
 
 
-def shipped(name):
-    return read_yaml(ROOT / f"data/{name}.yaml")
+def table(name):
+    return pd.read_csv(RESULTS / f"tables/{name}.csv", index_col="method", dtype={"degradation": str})
 
 
-def test_a_poor_picture_is_cropped_with_its_clean_partners_field(tmp_path):
-    clean = np.pad(eye(0)[0], ((4, 10), (50, 20), (0, 0)))
-    low = clean.copy()
-    low[:, 130:] = 0  # by itself, this one would be cropped to its lit half
-    low[:, :20] = 255
-    save(tmp_path / "set/gt/a.png", clean)
-    save(tmp_path / "set/input/A.tif", low)
-    manifest = prepare(tmp_path / "set", {"kind": "pairs", "low": "input", "clean": "gt"})
-    [row] = manifest.part("test")
-    (image, mask, _), poor = manifest.read(row), manifest.read_low(row)
-    assert len(row["sha256"].split()) == 2 and poor.shape == (512, 512, 3)
-    assert (poor[:, :240] == image[:, :240]).all() and not poor[:, 270:].any() and not poor[mask == 0].any()
+def describe(name, text):
+    Path(f"data/{name}.yaml").write_text(text)
 
 
-def test_pairs_without_a_partner_or_of_two_sizes_are_refused_by_name(tmp_path):
-    save(tmp_path / "set/clean/a.png", eye(0)[0])
-    save(tmp_path / "set/low/a.png", eye(0)[0][:100])
-    with pytest.raises(BenchError, match=r"low/a\.png is not the size"):
-        prepare(tmp_path / "set", {"kind": "pairs"})
-    for name in ("low/b.png", "clean/c.png"):
-        (tmp_path / "set" / name).touch()
-    with pytest.raises(BenchError, match=r"clean/c\.png, low/b\.png"):
-        Pairs(kind="pairs", folder=str(tmp_path / "set")).entries()
+def only_touched(done, *names):
+    return all(job == "tables" or any(name in job for name in names) for job in done) and steps_taken() == 0
 
 
-def test_further_photographs_are_all_for_testing(tmp_path):
+def test_ready_made_pairs_and_further_photographs():
     for number in range(3):
-        save(tmp_path / f"set/{number}.png", eye(number)[0])
-    (tmp_path / "set/empty.png").touch()
-    manifest = prepare(tmp_path / "set", {"kind": "photographs"})
-    assert [(row["image"], row["part"]) for row in manifest.rows] == [(n, "test") for n in "012"]
+        image = shrink(draw_retina(8, number, "left").image, 96)
+        write_png(Path(f"real/clean/{number}.png"), image)
+        write_png(Path(f"real/low/{number}.png"), image // 2)
+    shutil.copytree("real/clean", "others")
+    shutil.copy(photograph_in("inputs"), "others/seen.png")
+    describe("real", "kind: pairs\nlabel: Real pairs\nfolder: real")
+    describe("more", "kind: photographs\nfolder: others")
+    before = table("table1")
+    clinic_with(tests=["real", "more"])
+    assert only_touched(run_here(), "real", "more") and table("table1").equals(before)
+
+    part = Part(RESULTS / "data/real/32px/test")
+    assert np.abs(part["low"] - part["clean"] / 2).max() <= 1.5
+    expected = np.mean(list(map(metrics.peak_signal_noise_ratio, part["clean"], part["low"])))
+    row = table("test_real").loc["identity"]
+    assert row["psnr_low"] < row["psnr"] == pytest.approx(expected) and row["data"] == "Real pairs"
+    notes = (RESULTS / "tables/test_real.md").read_text()
+    assert (
+        "Test pairs: Real pairs (3), at 32 px, with no simulated degradation" in notes and "more" not in notes
+    )
+    assert "Test photographs: more (3)" in (RESULTS / "tables/test_more.md").read_text()  # without the copy
+    assert {"test_real", "test_more"} < set(pd.read_csv(RESULTS / "tables/comparisons.csv")["table"])
 
 
-def test_hrf_has_mixed_extensions_and_three_people_to_a_number(tmp_path):
-    for folder in ("images", "manual1", "mask"):
-        (tmp_path / folder).mkdir()
-    for name in (f"{number:02}_{kind}" for number in range(1, 16) for kind in ("h", "dr", "g")):
-        photograph = f"images/{name}.{'JPG' if 'dr' in name else 'jpg'}"
-        for file in (photograph, f"manual1/{name}.tif", f"mask/{name}_mask.tif"):
-            (tmp_path / file).touch()
-    entries = Vessels(**shipped("hrf") | {"folder": str(tmp_path)}).entries()
-    assert Counter(entry.part for entry in entries) == {"train": 15, "test": 30}
-    assert len({entry.patient for entry in entries}) == 45
-    assert entries[0].files == ["images/01_dr.JPG", "manual1/01_dr.tif", "mask/01_dr_mask.tif"]
+def test_another_degradation_part_or_size():
+    describe("hazy", "kind: test\ndegradation: haze2\nsize: 48")
+    describe("same", "kind: test")
+    describe("good", "kind: test\ndegradation: none\npart: validation")
+    clinic_with(tests=["hazy", "same", "good"])
+    assert only_touched(run_here(), "hazy", "same", "good")
+    assert table("test_same")["ssim"].equals(table("table1")["ssim"])
+    assert table("test_good")["psnr"]["identity"] == 100 > table("test_good")["psnr"]["toy"]
+    assert np.load(RESULTS / "runs/toy.seed0/enhanced/hazy/test/output.npy").shape == (3, 48, 48, 3)
+    assert "at 48 px, with haze of severity 2" in (RESULTS / "tables/test_hazy.md").read_text()
 
 
-def test_stare_is_read_packed_unpacked_or_both(tmp_path):
-    def lay_out(folder, forms):
-        for number, form in enumerate(forms):
-            names = f"stare-images/im000{number}.ppm", f"labels-ah/im000{number}.ah.ppm"
-            for name, array in zip(names, eye(number), strict=False):
-                path = save(folder / name, array)
-                if form != "plain":
-                    path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
-                if form == "packed":
-                    path.unlink()
-        return prepare(folder, shipped("stare"))
-
-    plain, mixed = lay_out(tmp_path / "a", ["plain"] * 2), lay_out(tmp_path / "b", ["packed", "both"])
-    assert [row["image"] for row in mixed.part("test")] == ["im0000", "im0001"] and len(mixed.rows) == 2
-    for one, other in zip(plain.rows, mixed.rows, strict=True):
-        assert all(map(np.array_equal, plain.read(one), mixed.read(other)))
-    packed = tmp_path / "b/stare-images/im0000.ppm.gz"
-    packed.write_bytes(packed.read_bytes()[:999])
-    with pytest.raises(BenchError, match=r"im0000\.ppm\.gz: cannot be unpacked"):
-        mixed.read(mixed.rows[0])
+def test_every_degradation_with_one_model():
+    clinic_with(degradations=3)
+    assert only_touched(run_here(), "degradations")
+    found = table("degradations")
+    assert list(found)[:3] == ["degradation", "ssim", "psnr"]
+    assert list(found.loc["toy", "degradation"]) == list(KINDS) and len(found) == 2 * 19
+    psnr = found.loc["identity"].set_index("degradation")["psnr"]
+    assert psnr["111"] == pytest.approx(table("table1")["psnr"]["identity"])
+    assert all(psnr[f"{fault}1"] > psnr[f"{fault}2"] > psnr[f"{fault}3"] for fault in FAULTS)
 
 
-def test_fives_counts_from_one_in_each_part(tmp_path):
-    for number, (part, name) in enumerate([("train", "1_A"), ("train", "2_N"), ("test", "1_A")]):
-        save(tmp_path / f"set/{part}/Original/{name}.png", eye(number)[0])
-        save(tmp_path / f"set/{part}/Ground truth/{name}.png", eye(number)[1])
-    (tmp_path / "set/train/Original/Thumbs.db").touch()
-    manifest = prepare(tmp_path / "set", shipped("fives"))
-    assert [row["patient"] for row in manifest.rows] == ["train/1_A", "train/2_N", "test/1_A"]
+def test_noise_has_the_variance_of_its_model():
+    grey, mask = np.full((512, 512, 3), 100, np.uint8), np.full((512, 512), 255, np.uint8)
+    noisy = one_fault(grey, mask, "noise", 2, np.random.default_rng(0))
+    assert (noisy.mean(), noisy.var()) == pytest.approx((100, 0.8 * 100 + 6**2), rel=0.01)
+
+
+def test_a_vessel_set_for_testing_only():
+    for number in (1, 2):
+        retina = draw_retina(9, number, "left")
+        for name, array in (
+            ("stare-images/im000{}.ppm", retina.image),
+            ("labels-ah/im000{}.ah.ppm", retina.vessels),
+        ):
+            (path := Path("stare", name.format(number))).parent.mkdir(parents=True, exist_ok=True)
+            PIL.Image.fromarray(array).resize((128, 128)).save(path)
+    tasks = {"methods": ["toy"], "metrics": ["segmentation", "topology"], "folders": {"stare": "stare"}}
+    clinic_with(**tasks, synthetic={"vessel_images": 2})
+    run_here()
+    clinic_with(**tasks, synthetic={"vessel_images": 2}, vessels=["drive", "stare"])
+    assert only_touched(run_here(), "stare")
+    assert table("table1")["auc_stare"]["toy"] > 0.5 and "cldice_stare" in table("table1")
+    assert (
+        "Vessels: STARE (2 for test, after training on 2 of drawn retinas)"
+        in (RESULTS / "tables/stare.md").read_text()
+    )
+    with pytest.raises(BenchError, match="stare is for testing only"):
+        planned(vessels=["stare"])
+
+
+def test_a_folder_of_outputs_need_not_hold_a_test_set_that_was_added_later():
+    run_here("export/inputs/clinic", "export/inputs/drive")
+    shutil.copytree(RESULTS / "export/inputs", "enhanced")
+    describe("same", "kind: test")
+    clinic_with(
+        methods=["mine", "identity"],
+        external={"mine": {"outputs": "enhanced"}},
+        tests=["same"],
+        degradations=1,
+    )
+    run_here()
+    assert np.isnan(table("test_same")["ssim"]["mine"]) and set(table("degradations").index) == {"identity"}
+    assert "mine has no outputs" in (RESULTS / "tables/test_same.md").read_text()

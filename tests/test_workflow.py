@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 import pytest
-from helpers import METHODS, TINY, call, checkout, configure, edit, fundusbench, scheduled
+from helpers import METHODS, TINY, call, checkout, configure, edit, fundusbench, run_here, scheduled
 
 AWKWARD = r"=a_b & <c> </script> 50% {x} | $y$ \z"
 EVERYTHING = ["ssim", "psnr", "others"]
@@ -20,7 +20,13 @@ EVERYTHING = ["ssim", "psnr", "others"]
 def finished(tmp_path_factory):
     """Every measurement, in a checkout whose path has a space, with an awkward label."""
     folder = checkout(tmp_path_factory.mktemp("a run"))
-    configure(folder, methods=["tpot", "identity", "clean"], metrics=EVERYTHING, ablation={"values": [0, 1]})
+    configure(
+        folder,
+        methods=["tpot", "identity", "clean"],
+        metrics=EVERYTHING,
+        ablation={"values": [0, 1]},
+        degradations=2,
+    )
     edit(folder / "methods/tpot.py", '"TPOT"', repr(AWKWARD))
     call(folder, "snakemake", "--cores", "all")
     return folder
@@ -47,6 +53,7 @@ def test_provenance_lies_beside_every_result(finished):
     for folder in folders:
         record = json.loads((folder / "provenance.json").read_text())
         assert all(record[key] for key in ("settings", "code", "inputs", "checksum", "versions", "hardware"))
+        assert (finished / "results/demo/logs" / f"{record['name']}.log").exists()
     model = json.loads((finished / "results/demo/runs/tpot.seed0/model/provenance.json").read_text())
     assert model["settings"]["seed"] == 0 and model["training_seconds"] > 0 and "torch" in model["versions"]
 
@@ -112,22 +119,36 @@ def test_the_report_works_offline_in_a_browser(finished, tmp_path):
     assert seen["decoded"] and seen["differed"] and seen["same"] and seen["hidden"] and seen["shown"]
     assert "80%" in seen["clip"] and "lowest SSIM" in seen["cases"]
     assert seen["option"] == seen["cell"] == AWKWARD
-    for name in ("figure2", "figure1c"):
+    for name in ("figure2", "figure1c", "degradations"):
         assert (finished / f"results/demo/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (finished / f"results/demo/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_second_run_does_nothing_and_a_needless_rerun_does_not_train(finished):
+def test_a_second_run_does_nothing_and_forcing_trains_nothing(finished):
     assert "Nothing to be done" in call(finished, "snakemake", "--cores", "all")
-    model = finished / "results/demo/runs/tpot.seed0/model"
-    before = json.loads((model / "provenance.json").read_text())
-    output = call(finished, "snakemake", "--cores", "all", "--force", model.relative_to(finished))
-    assert "as before" in output
-    shutil.rmtree(finished / "results/demo/checkpoints/runs/tpot.seed0/model/latest")
-    output = call(finished, "snakemake", "--cores", "all", "--force", model.relative_to(finished))
-    assert "resuming at step 8 of 8" in output
-    after = json.loads((model / "provenance.json").read_text())
-    assert (after["checksum"], after["training_seconds"]) == (before["checksum"], before["training_seconds"])
+    model, scores = "results/demo/runs/tpot.seed0/model", "results/demo/runs/identity/scores"
+    before = [(finished / each / "provenance.json").read_text() for each in (model, scores)]
+    output = call(finished, "snakemake", "--cores", "all", "--force", model, scores, "-p")
+    after = [(finished / each / "provenance.json").read_text() for each in (model, scores)]
+    assert before[0] == after[0] and before[1] != after[1]
+    assert "not trained again" in (finished / "results/demo/logs/runs/tpot.seed0/model.log").read_text()
+    assert f"train {model} --data results/demo/data/eyeq/training/32px --segmenter results/" in output
+
+
+def test_the_rule_graph_shows_the_real_dependencies(finished):
+    graph = call(finished, "snakemake", "--rulegraph")
+    names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
+    edges = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
+    assert {a for a, b in edges if b == "all"} == {"tables", "write_report"}
+    assert {a for a, b in edges if b == "train"} == {"training_set", "segmenter", "train"}
+    assert {a for a, b in edges if b == "enhance"} == {"test_set", "probe", "train"}
+
+
+def test_train_s_resources_cover_the_first_phase(tmp_path):
+    output = fundusbench(
+        configure(tmp_path), "run", "models", "--dry-run", "--set-resources", "train:mem_mb=1234"
+    )
+    assert re.search(r"phase=first_phase\n.*\n.*mem_mb=1234", output) and output.count("mem_mb=1234") == 2
 
 
 def test_every_method_reaches_table_1_and_the_same_seed_gives_the_same_scores(
@@ -156,17 +177,17 @@ def test_a_code_change_is_noticed_even_without_snakemakes_records(tmp_path):
 
     shutil.rmtree(folder / ".snakemake")
     configure(folder, methods=["identity"], synthetic={"patients": 9})  # a job with no other job before it
-    assert {"data/synthetic", "tables"} <= scheduled(call(folder, "snakemake", "--cores", "all", table))
+    assert {"data/synthetic", "tables"} <= scheduled(call(folder, "snakemake", "--dry-run", table))
 
-    # A job that was queued before an edit, or before its inputs were made anew, refuses to run.
-    orders = {
-        json.loads(path.read_text())["name"]: path
-        for path in sorted((folder / "results/demo/.orders").iterdir(), key=os.path.getmtime)
-    }
-    edit(folder / "eval/psnr.py", "1 + ", "2 + ")
-    edit(folder / "results/demo/runs/identity/scores/provenance.json", '"key": "', '"key": "0')
-    assert "code has changed" in call(folder, "workflow.launch", orders["runs/identity/scores"], status=None)
-    assert "made from other code" in call(folder, "workflow.launch", orders["tables"], status=None)
+
+def test_a_compute_node_reads_the_saved_plan_and_not_the_data(clinic):
+    run_here()
+    plan = max((clinic / ".snakemake/fundusbench/plans").iterdir(), key=os.path.getmtime)
+    shutil.rmtree("photographs")
+    shutil.rmtree(scores := "results/demo/runs/toy.seed0/scores")
+    as_on_a_node = ["--mode", "subprocess", "--allowed-rules", "score", "--force", scores]
+    fundusbench(clinic, "run", *as_on_a_node, FUNDUSBENCH_PLAN=plan)
+    assert (clinic / scores / "scores.csv").exists()
 
 
 def test_setup_notices_other_weights_in_the_cache(tmp_path):

@@ -21,8 +21,7 @@ class Module:
 
     @property
     def is_plugin(self) -> bool:
-        """Or a plug-in's helper."""
-        return self.name.startswith(tuple(f"fundusbench.{folder}." for folder in PLUGIN_FOLDERS))
+        return is_plugin(self.name)
 
     @cached_property
     def definitions(self) -> dict[str, list[ast.stmt]]:
@@ -66,6 +65,11 @@ class Module:
         return name in self.definitions or name in self.imports
 
 
+def is_plugin(module: str) -> bool:
+    """Or a plug-in's helper."""
+    return module.startswith(tuple(f"fundusbench.{folder}." for folder in PLUGIN_FOLDERS))
+
+
 def statements(node: ast.AST) -> list[ast.AST]:
     """Like `ast.walk`, but without the expressions, which are most of a tree."""
     children = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
@@ -94,14 +98,20 @@ def locate(module: str) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-@cache
 def read_module(name: str) -> Module | None:
+    return (read_plugin if is_plugin(name) else read_library)(name)
+
+
+def parse(name: str) -> Module | None:
     if not (path := locate(name)):
         return None
     try:
         return Module(name, path, ast.parse(path.read_bytes(), path))
     except (SyntaxError, ValueError) as error:
         raise BenchError(f"{path}, line {getattr(error, 'lineno', 1)}: {error.args[0]}") from None
+
+
+read_plugin, read_library = cache(parse), cache(parse)
 
 
 @cache
@@ -120,7 +130,7 @@ def resolve(dotted: str) -> tuple[Module | None, tuple[str, ...]]:
     return None, steps
 
 
-def forget() -> None:
-    """Read every file anew, after an edit or a change of working folder."""
-    read_module.cache_clear()
+def forget_plugins() -> None:
+    """Read them anew, after an edit or a change of working folder."""
+    read_plugin.cache_clear()
     resolve.cache_clear()

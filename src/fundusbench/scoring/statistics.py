@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import chi2, t
-from statsmodels.stats.multitest import multipletests
 
 ALPHA = 0.05
 
@@ -101,5 +100,12 @@ def compare(samples: Mapping[str, Sample]) -> pd.DataFrame:
         for pair, each in pairs.items()
     ]
     frame = pd.DataFrame(rows, columns=["a", "b", "difference", "low", "high", "p"])
-    frame["p_holm"] = multipletests(frame["p"], method="holm")[1] if rows else []
+    frame["p_holm"] = holm(frame["p"].to_numpy(float))
     return frame
+
+
+def holm(p: NDArray[np.float64]) -> NDArray[np.float64]:
+    """statsmodels has this too, but collects garbage at every call, which took most of a table's time."""
+    order, adjusted = p.argsort(), np.empty_like(p)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return adjusted.clip(max=1)
