@@ -8,8 +8,10 @@ dependencies:
   # pick a CPU-only one. The rest comes from PyPI too, so that all share one set of numerical libraries.
   - pip:
       - filelock==4.7.0
+      - filetype==1.2.0
       - gudhi==3.13.0
       - huggingface-hub==2.9.0
+      - imagecodecs==2026.3.6
       - jinja2==3.1.6
       - lpips==0.1.4
       - matplotlib==3.11.2
@@ -19,16 +21,19 @@ dependencies:
       - pillow==13.0.0
       - pydantic==2.14.4
       - python-calamine==0.12.0
+      - pydicom==3.0.2
       - pyyaml==6.0.5
       - safetensors==0.8.0
       - scikit-image==0.26.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - seaborn==0.13.2
+      - simplejpeg==1.9.0
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
       - statsmodels==0.15.0
       - threadpoolctl==3.8.0
+      - tifffile==2026.3.3
       - torch==2.14.1
       - torchvision==0.29.1
       - tqdm==4.70.2

@@ -1,10 +1,11 @@
 """SSIM inside the field of view only."""
 
-from fundusbench.data.images import Image
+from fundusbench.data.formats.stored import Pixels
 from fundusbench.scoring.fidelity import Mask, ssim
 
 META = {"label": "SSIM in field", "better": "higher", "digits": 4, "tables": ["fidelity"]}
+FULL_DEPTH = True  # `fundusbench score` passes 16-bit files as they are
 
 
-def score(candidate: Image, reference: Image, mask: Mask) -> float:
+def score(candidate: Pixels, reference: Pixels, mask: Mask) -> float:
     return ssim(candidate, reference, mask)

@@ -8,15 +8,18 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from threading import Lock
+from typing import TypeVar
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
 from fundusbench.data.field import Field, crop, find_field
-from fundusbench.data.images import Image, read_image, shrink
+from fundusbench.data.formats.colour import eight_bits
+from fundusbench.data.images import Image, read_image, read_pixels, shrink
 from fundusbench.errors import BenchError
 from fundusbench.method import Enhancer, Trainable, build, place
 from fundusbench.nn.tensors import to_tensor
@@ -25,31 +28,36 @@ from fundusbench.training import inference
 from fundusbench.training.checkpoint import read_state
 from fundusbench.util.paths import PACKAGE
 
-__all__ = ["Restorer", "read_image"]
+__all__ = ["Restorer", "read_image", "read_pixels"]
 
 SHIPPED = PACKAGE / "weights/relight/weights.safetensors"
 STRIP = 32  # rows at a time, so that the work stays in the processor's cache
 GLINT = 110  # grey levels above its surroundings, in a pixel's darkest channel
 CPU = torch.device("cpu")
 
+Depth = TypeVar("Depth", bound=np.uint8 | np.uint16)
+
 
 class Restorer:
-    """Call it with an H×W×3 array of 8-bit RGB, to get another. Threads may share one."""
+    """Call it with an H×W×3 array of 8-bit or 16-bit RGB, to get another like it. Threads may share one."""
 
     def __init__(self, weights: Path | str = SHIPPED) -> None:
         self.method, self.size = load_method(Path(weights))
         before, white = torch.get_rng_state(), torch.ones(1, 3, self.size, self.size)
-        inference.enhance(self.method, white, white[:, :1])
+        self.run(white, white[:, :1])
         # A method that draws noise takes turns with the one generator, so that its results repeat.
         self.turn = None if before.equal(torch.get_rng_state()) else Lock()
 
     @torch.no_grad()
-    def __call__(self, image: Image) -> Image:
+    def __call__(self, image: NDArray[Depth]) -> NDArray[Depth]:
         image = np.ascontiguousarray(image)
-        if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8:
-            raise BenchError(f"need an H×W×3 array of uint8, not {list(image.shape)} of {image.dtype}")
-        field = find_field(image)
-        result = apply(image, field, *self.change(image, field))
+        if image.ndim != 3 or image.shape[2] != 3 or image.dtype not in (np.uint8, np.uint16):
+            raise BenchError(
+                f"need an H×W×3 array of uint8 or uint16, not {list(image.shape)} of {image.dtype}"
+            )
+        seen = eight_bits(image)
+        field = find_field(seen)
+        result = apply(image, field, *self.change(seen, field))
         if not np.ptp(image[::16, ::16], axis=2).any():  # a red-free photograph has no colour to restore
             np.copyto(result, result[..., 1:2].copy(), where=field.frame_mask()[..., None] > 0)
         return result
@@ -61,10 +69,20 @@ class Restorer:
         with self.turn or nullcontext(), torch.random.fork_rng([], enabled=bool(self.turn)):
             if self.turn:
                 torch.default_generator.manual_seed(0)
-            output, gains = inference.enhance(self.method, low, mask), self.method.gains(low)
+            output, gains = self.run(low, mask)
         scaled = F.interpolate(gains, self.size, mode="bicubic", antialias=True).unflatten(1, (3, 3))
         offsets = output - (scaled * low[:, None]).sum(2)
         return gains[0], continued(offsets, mask == 1)[0]
+
+    @torch.no_grad()
+    def run(self, low: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The method's output and gains. Each call gets a copy of the input, which it may edit."""
+        output, gains = inference.enhance(self.method, low.clone(), mask), self.method.gains(low.clone())
+        if not isinstance(gains, Tensor) or gains.ndim != 4 or gains.shape[:2] != (1, 9):
+            raise BenchError("gains() must return a tensor of the shape N×9×h×w")
+        if not gains.isfinite().all():
+            raise BenchError("gains() returned values that are not finite")
+        return output.float(), gains.float()
 
 
 def load_method(weights: Path) -> tuple[Enhancer, int]:
@@ -126,11 +144,11 @@ def enlarging(cells: int, side: int, start: int, end: int) -> Tensor:
     ]
 
 
-def apply(image: Image, field: Field, gains: Tensor, offsets: Tensor) -> Image:
+def apply(image: NDArray[Depth], field: Field, gains: Tensor, offsets: Tensor) -> NDArray[Depth]:
     """Within the field, each pixel becomes its own matrix times its colour, plus its own offset."""
     (left, top, right, bottom), (x, y, side) = field.box, field.square
     left, top, right, bottom = max(left, x), max(top, y), min(right, x + side), min(bottom, y + side)
-    result = image.copy()
+    result, white = image.copy(), np.iinfo(image.dtype).max
     pixels = result[top:bottom, left:right]
     inside = field.frame_mask()[top:bottom, left:right]
 
@@ -141,10 +159,10 @@ def apply(image: Image, field: Field, gains: Tensor, offsets: Tensor) -> Image:
             yield down[:, first : last + 1] @ wide[:, first : last + 1]
 
     starts = range(0, len(pixels), STRIP)
-    for start, matrices, levels in zip(starts, strips(gains), strips(255 * offsets + 0.5), strict=True):
+    for start, matrices, levels in zip(starts, strips(gains), strips(white * offsets + 0.5), strict=True):
         rows = slice(start, start + STRIP)
         for column, colour in enumerate(cv2.split(pixels[rows])):
             levels.addcmul_(matrices[column::3], torch.from_numpy(colour).float())
-        changed = cv2.merge(list(levels.clamp_(0, 255).numpy().astype(np.uint8)))
+        changed = cv2.merge(list(levels.clamp_(0, white).numpy().astype(image.dtype)))
         cv2.copyTo(changed, inside[rows], pixels[rows])
     return result

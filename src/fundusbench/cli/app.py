@@ -1,5 +1,6 @@
 """The `fundusbench` command."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +23,12 @@ EyeQ = Annotated[str | None, Option(metavar="DIR", help="The folder of EyeQ.")]
 Drive = Annotated[str | None, Option(metavar="DIR", help="The folder of DRIVE.")]
 Methods = Annotated[str | None, Option(metavar="A,B", help="The rows, such as tpot,identity.")]
 Seeds = Annotated[str | None, Option(metavar="0,1", help="The training seeds.")]
+Bits = Annotated[
+    int | None,
+    Option(
+        metavar="N", min=8, max=16, help="The depth of 16-bit files that leave most of their range unused."
+    ),
+]
 
 
 def given(**options: str | None) -> dict[str, str]:
@@ -121,11 +128,12 @@ def enhance(
     destination: Annotated[Path, Argument(metavar="OUT", help="Gets the results, under the same names.")],
     weights: Annotated[Path | None, Option(metavar="FILE", help="A run's model/weights.safetensors.")] = None,
     page: Annotated[Path | None, Option(metavar="FILE.html", help="Write a before-and-after page.")] = None,
+    bits: Bits = None,
 ) -> None:
     """Enhance photographs at their own size. For research, not for diagnosis."""
     from fundusbench.cli.enhance import enhance
 
-    enhance(source, destination, weights, page)
+    enhance(source, destination, weights, page, bits)
 
 
 @app.command()
@@ -134,11 +142,12 @@ def degrade(
     destination: Annotated[Path, Argument(metavar="OUT", help="Gets clean/, degraded/ and draws/.")],
     seed: int = 0,
     code: Annotated[str, Option(help="Three digits that switch blur, spots and illumination.")] = "111",
+    bits: Bits = None,
 ) -> None:
     """Crop photographs to 512 px, and write a degraded copy of each."""
     from fundusbench.cli.degrade import degrade
 
-    degrade(source, destination, seed, code)
+    degrade(source, destination, seed, code, bits)
 
 
 @app.command()
@@ -147,15 +156,31 @@ def score(
     candidate: Annotated[Path, Argument(metavar="CANDIDATE")],
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write one row per image here.")] = None,
     metric: Annotated[list[str] | None, Option(metavar="NAME", help="A further metric from eval/.")] = None,
+    bits: Bits = None,
 ) -> None:
     """Pair two folders by name, and score them with SSIM and PSNR."""
     from fundusbench.cli.score import score
 
-    score(reference, candidate, csv, ["ssim", "psnr", *(metric or [])])
+    score(reference, candidate, csv, ["ssim", "psnr", *(metric or [])], bits)
 
 
 def main() -> None:
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for the work in hand
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
+        signal.signal(signal.SIGINT, interrupt)
     try:
         app()
-    except Exception as error:
-        sys.exit(f"Error: {explain(error)}")
+    except BaseException as error:
+        if interrupted:  # a library that is being imported turns Ctrl-C into errors of its own
+            print("Interrupted. The files written so far are whole.", file=sys.stderr)
+            sys.exit(128 + signal.SIGINT)
+        if isinstance(error, Exception):
+            sys.exit(f"Error: {explain(error)}")
+        raise

@@ -1,29 +1,31 @@
 """`fundusbench enhance`."""
 
 import hashlib
-import io
+import os
 from collections.abc import Collection
 from pathlib import Path
 from threading import Lock
 
-import PIL.Image
 import torch
 
-from fundusbench.cli.folders import Failures, photographs
-from fundusbench.cli.review import Review
-from fundusbench.data.images import FORMATS, Image, read_image
+from fundusbench.cli.folders import Failures, photographs, real
+from fundusbench.cli.review import Review, check_page
+from fundusbench.data.formats.colour import eight_bits
+from fundusbench.data.formats.encoding import encode
+from fundusbench.data.images import naming, read_pixels
 from fundusbench.data.listing import stem
 from fundusbench.errors import BenchError
 from fundusbench.restore import SHIPPED, Restorer
 from fundusbench.util.files import checksum, fingerprint, replacing
 
-SAVING = {"JPEG": {"quality": 95, "subsampling": 0}, "PNG": {"compress_level": 1}}
+# Raise this when an input can give another result than before, so that earlier results are checked.
+EDITION = 2
 
 
 class Ledger:
     """Which files this command wrote, and from what. It alone tells them from a user's own files.
 
-    Each line holds the format, a result's checksum, and a fingerprint of its input and weights.
+    Each line holds the format, a result's checksum, and a fingerprint of what it was made from.
     """
 
     NAME, FORMAT = ".fundusbench-enhanced", "1"
@@ -34,18 +36,21 @@ class Ledger:
         self.entries = {tuple(words[1:]) for line in lines if len(words := line.split()) == 3}
         self.results = {result for result, _ in self.entries}
 
-    def add(self, content: bytes, origin: str) -> None:
+    def add(self, result: str, origin: str) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.lock, self.path.open("a") as file:
-            file.write(f"\n{self.FORMAT} {hashlib.sha256(content).hexdigest()} {origin}")
+            file.write(f"\n{self.FORMAT} {result} {origin}")
 
 
-def enhance(source: Path, destination: Path, weights: Path | None, page: Path | None) -> None:
-    if page and (page.suffix.lower() not in (".html", ".htm") or page.is_dir()):
-        raise BenchError(f"--page is {page}: give a file such as review.html")
-    folder, targets = plan(source, destination)
+def enhance(
+    source: Path, destination: Path, weights: Path | None, page: Path | None, bits: int | None = None
+) -> None:
+    if page:
+        check_page(page)
+    failures = Failures()
+    folder, targets = plan(source, destination, failures)
     ledger, torch_threads = Ledger(folder), torch.get_num_threads()
-    inputs = {path.resolve() for path in targets}
+    inputs = {real(path) for path in targets}
     torch.set_num_threads(1 if len(targets) > 1 else torch_threads)  # several photographs fill the cores
     restore, model = Restorer(weights or SHIPPED), checksum(weights or SHIPPED)
     review = Review() if page else None
@@ -53,29 +58,35 @@ def enhance(source: Path, destination: Path, weights: Path | None, page: Path | 
     def process(name: str) -> bool:
         """Whether there was anything left to do."""
         path, target = Path(name), targets[Path(name)]
-        if target.resolve() in inputs:
+        if real(target) in inputs:
             raise BenchError(f"{path}: its result would overwrite the input {target}")
-        origin, present = fingerprint(checksum(path), model), target.exists() and checksum(target)
+        present = checksum_of(target) if os.path.lexists(target) else None
         if present and present not in ledger.results:
             raise BenchError(f"{path}: {target} is not a result of this command. Move it, to have one made.")
+        origin = fingerprint(checksum_of(path), model, bits, EDITION)
         finished = (present, origin) in ledger.entries
         if finished and not review:
             return False
-        before = read_image(path)
-        try:
-            after = read_image(target) if finished else restore(before)
-        except BenchError as error:
-            raise BenchError(f"{path}: {error}") from None
-        if not finished:
-            content = encoded(after, target)
-            ledger.add(content, origin)  # first, so that a kill never leaves a result unrecorded
-            with replacing(target) as partial:
-                partial.write_bytes(content)
-        if review:
-            review.add(str(target.relative_to(folder)), before, after)
+        before = read_pixels(path, bits=bits)
+        with naming(path):
+            if finished:
+                after = read_pixels(target, bits=16)
+            else:
+                after = restore(before)
+                finished = not save(encode(after, target, path), target, origin, present)
+            if review:
+                review.add(str(target.relative_to(folder)), eight_bits(before), eight_bits(after))
         return not finished
 
-    failures = Failures()
+    def save(content: bytes, target: Path, origin: str, present: str | None) -> bool:
+        """Whether that changed the file."""
+        result = hashlib.sha256(content).hexdigest()
+        ledger.add(result, origin)  # first, so that a kill never leaves a result unrecorded
+        if result != present:
+            with replacing(target) as partial:
+                partial.write_bytes(content)
+        return result != present
+
     done = list(failures.survivors(process, [str(path) for path in targets]))
     print(f"Enhanced {sum(done):,} into {destination}; {len(done) - sum(done):,} were there already")
     if page and review:
@@ -84,16 +95,16 @@ def enhance(source: Path, destination: Path, weights: Path | None, page: Path | 
     failures.conclude()
 
 
-def plan(source: Path, destination: Path) -> tuple[Path, dict[Path, Path]]:
+def plan(source: Path, destination: Path, failures: Failures) -> tuple[Path, dict[Path, Path]]:
     """The folder of results, and each input's result."""
     if source.is_file() and stem(destination.name) != destination.name and not destination.is_dir():
         return destination.parent, {source: destination}
     if destination.exists() and not destination.is_dir():
         raise BenchError(f"{destination} is a file: give a folder for the results")
     root = source.parent if source.is_file() else source
-    if destination.resolve() == root.resolve():
+    if real(destination) == real(root):
         raise BenchError(f"the results would overwrite the inputs: choose another folder than {destination}")
-    files = without_results(photographs(source).values(), source)
+    files = without_results(photographs(source, failures).values(), source)
     return destination, {path: destination / path.relative_to(root) for path in files}
 
 
@@ -103,13 +114,12 @@ def without_results(files: Collection[Path], source: Path) -> list[Path]:
     return [
         path
         for path in files
-        if not any(checksum(path) in ledgers[folder].results for folder in path.parents if folder in ledgers)
+        if not any(
+            checksum_of(path) in ledgers[folder].results for folder in path.parents if folder in ledgers
+        )
     ]
 
 
-def encoded(image: Image, target: Path) -> bytes:
-    """In the format of the name's extension. Camera metadata, which may name a patient, is left behind."""
-    kind, file = PIL.Image.registered_extensions().get(target.suffix.lower()), io.BytesIO()
-    kind = kind if kind in FORMATS else "PNG"
-    PIL.Image.fromarray(image).save(file, kind, **SAVING.get(kind, {}))
-    return file.getvalue()
+def checksum_of(path: Path) -> str:
+    """Broken links, pipes and locked files get one that matches no result. Reading them names the cause."""
+    return checksum(path) if os.access(path, os.R_OK) and path.is_file() else "unreadable"

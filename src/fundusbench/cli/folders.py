@@ -9,11 +9,13 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from fundusbench.data.arrays import streamed
-from fundusbench.data.listing import find_images, stem, walk
+from fundusbench.data.formats.identify import FORMATS, format_of, unsupported
+from fundusbench.data.listing import by_id, stem, walk
 from fundusbench.errors import BenchError
 from fundusbench.util.explain import explain
 
 MOST_THREADS = 8  # each holds a decoded photograph or two
+LIKE_TEXT = ("BMP", "PPM")  # their signatures, such as "BM" and "P1", also begin tables and notes
 
 Result = TypeVar("Result")
 
@@ -23,18 +25,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def photographs(source: Path) -> dict[str, Path]:
-    """A file, or all those under a folder, by id."""
-    if source.is_file():
-        return {stem(source.name): source}
-    if found := {image: source / file for image, file in find_images(source).items()}:
-        if others := [file for file in walk(source, ("",)) if stem(file) == file]:
-            print(
-                f"Ignoring files without an image's extension ({len(others):,}): {', '.join(others[:5])}",
-                file=sys.stderr,
-            )
-        return found
-    raise BenchError(f"{source} holds no JPEG, PNG, TIFF, BMP or PPM files")
+def real(path: Path) -> Path:
+    """`Path.resolve`, which before Python 3.13 fails on a link to itself."""
+    return Path(os.path.realpath(path))
 
 
 class Failures:
@@ -62,3 +55,31 @@ class Failures:
     def conclude(self) -> None:
         if self.messages:
             raise BenchError(f"{len(self.messages):,} skipped, as named above")
+
+
+def photographs(source: Path, failures: Failures | None = None) -> dict[str, Path]:
+    """A file, or all the pictures under a folder, by id. Any that cannot even be tried are failures."""
+    if source.is_file():
+        return {stem(source.name): source}
+    fail = (failures or Failures()).add
+    pictures, others = [], []
+    for file in walk(source, ("",), onerror=lambda error: fail(explain(error))):
+        try:
+            (pictures if stem(file) != file or holds_picture(source / file) else others).append(file)
+        except (BenchError, OSError) as error:
+            fail(explain(error))
+    if not pictures:
+        raise BenchError(f"{source} holds no files in the formats {', '.join(FORMATS)}")
+    if others:
+        print(
+            f"Ignoring files that are no pictures ({len(others):,}): {', '.join(others[:5])}", file=sys.stderr
+        )
+    return {image: source / file for image, file in by_id(pictures).items()}
+
+
+def holds_picture(path: Path) -> bool:
+    """For a file whose name does not say."""
+    name = format_of(path) if path.stat().st_size else None
+    if name and name not in FORMATS:
+        raise BenchError(f"{path}: {unsupported(name)}")
+    return name not in (None, *LIKE_TEXT)

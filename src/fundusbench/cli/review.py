@@ -1,7 +1,9 @@
 """The before-and-after page of `fundusbench enhance`."""
 
 import base64
+import hashlib
 import io
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import PIL.Image
 
 from fundusbench.data.field import find_field
 from fundusbench.data.images import Image, shrink
+from fundusbench.errors import BenchError
 from fundusbench.restore import CPU, small_view
 from fundusbench.training.vessels import load_segmenter, predict
 from fundusbench.util.files import replacing
@@ -21,6 +24,12 @@ SEGMENTED, SHOWN = 256, 384
 FEWEST_VESSELS = 0.01  # as a share of the field
 MOST_CHANGE = 0.25
 MOST_PICTURED = 300  # of the flagged photographs, and of the others: the page must stay small enough to open
+# Pages of format 1 have no seal, and are known by the checksum of their fixed beginning.
+UNSEALED_END, UNSEALED = (
+    b"judge lesions on the original.</p>",
+    "af92612a4d4a6deab716a8da20826460746f64073665a6dfd5a4e7357240edd4",
+)
+SEAL = b"\n<!-- fundusbench review, format 2, sha256 "
 
 
 @dataclass(frozen=True)
@@ -54,9 +63,30 @@ class Review:
     def write(self, page: Path, failures: list[str]) -> None:
         template = jinja2.Template((PACKAGE / "cli/review.html").read_text(encoding="utf-8"), autoescape=True)
         flagged, others = (sorted(cases, key=lambda case: case.name) for cases in (self.flagged, self.others))
+        text = template.render(flagged=flagged, others=others, failures=failures)
+        check_page(page)  # again, as hours may have passed
         with replacing(page) as partial:
-            text = template.render(flagged=flagged, others=others, failures=failures)
-            partial.write_text(text, encoding="utf-8", errors="replace")
+            partial.write_bytes(sealed(text.encode(errors="replace")))
+
+
+def sealed(content: bytes) -> bytes:
+    """With its checksum at the end, by which a later call knows that nobody else wrote or edited it."""
+    return content + SEAL + hashlib.sha256(content).hexdigest().encode() + b" -->\n"
+
+
+def check_page(page: Path) -> None:
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        raise BenchError(f"--page is {page}: give a file such as review.html")
+    if os.path.lexists(page) and not (page.is_file() and is_replaceable(page.read_bytes())):
+        raise BenchError(f"--page is {page}, which this command did not write: move it, or give another name")
+
+
+def is_replaceable(content: bytes) -> bool:
+    beginning = content.partition(UNSEALED_END)[0]
+    return (
+        content in (b"", sealed(content.rpartition(SEAL)[0]))
+        or hashlib.sha256(beginning).hexdigest() == UNSEALED
+    )
 
 
 def vessel_change(seen: np.ndarray, shown: np.ndarray) -> float:

@@ -7,6 +7,7 @@ instead of a Hough transform, which is much faster and also copes with short arc
 Coordinates are (x, y) from the frame's corner, so the first pixel's centre is (0.5, 0.5).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,12 +15,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fundusbench.data.images import Image, read_image, shrink
+from fundusbench.data.images import Image, naming, read_image, shrink
 from fundusbench.errors import BenchError
 
 SIDE = 512
 SEARCH_SIDE = 512  # fields are sought in a copy with this many pixels squared
 TOLERANCE = 1.5  # how far an outline may stray from its curve, in pixels of that copy
+DARK, WHITE = 40, 200  # grey levels below and above which a surround lies
 
 Floats = NDArray[np.float64]
 
@@ -61,17 +63,16 @@ class Field:
         return (across <= 1 - down[:, None]).astype(np.uint8) * 255
 
 
-def read_cropped(path: Path) -> tuple[Image, Image]:
+def read_cropped(path: Path, bits: int | None = None) -> tuple[Image, Image]:
     """A photograph's crop and mask."""
     # A JPEG's reduced decode is not antialiased like ours, so it must leave us some shrinking to do.
-    image = read_image(path, at_least=4 * SIDE // 3)
-    try:
+    image = read_image(path, 4 * SIDE // 3, bits)
+    with naming(path):
         field = find_field(image)
-        if field.square[2] < 1.25 * SIDE < min(field.frame):  # a small field in a large frame
-            image = read_image(path)
+    if field.square[2] < 1.25 * SIDE < min(field.frame):  # a small field in a large frame
+        image = read_image(path, bits=bits)
+        with naming(path):
             field = find_field(image)
-    except BenchError as error:
-        raise BenchError(f"{path}: {error}") from None
     return _masked_crop(image, field, SIDE)
 
 
@@ -96,22 +97,38 @@ def crop(array: Image, field: Field, size: int = SIDE) -> Image:
 
 
 def find_field(image: Image) -> Field:
-    """The field of view of a photograph with a dark surround, or with none."""
+    """The field of view of a photograph of one eye, with a dark surround, a white one or none."""
     red, green, blue = cv2.split(_search_copy(image))
     level = cv2.medianBlur(cv2.max(cv2.max(red, green), blue), 5)
-    sample = level[::4, ::4]
-    darkest, bright = np.percentile(sample, [1, 95])
+    picture = ~_white_surround(cv2.min(cv2.min(red, green), blue), level)
+    sample = level[::4, ::4][picture[::4, ::4]]
+    darkest, bright = np.percentile(sample, [1, 95]) if sample.size else (0, 0)
     # Where the retina fills the frame, the darkest pixels are not a surround.
-    black = darkest if darkest < min(bright / 3, 40) else 0
+    black = darkest if darkest < min(bright / 3, DARK) else 0
     retina = sample[sample > black + max(2, (bright - black) / 8)]
     if retina.size == 0 or np.ptp(level) < 3:
         raise BenchError("no retina found: the frame is blank")
-    return _fit_field(level > black + max(2, (np.median(retina) - black) / 8), image.shape)
+    return _only_field(picture & (level > black + max(2, (np.median(retina) - black) / 8)), image.shape)
+
+
+def _white_surround(lowest: NDArray, highest: NDArray) -> NDArray[np.bool_]:
+    """The white that spreads from the frame's corners, given each pixel's lowest and highest channel.
+
+    White in one corner is glare, and white beside a dark corner is a caption.
+    """
+    corners = np.ix_([0, -1], [0, -1])
+    white = lowest[corners] > WHITE
+    if white.sum() < 2 or highest[corners].min() < DARK:
+        return np.zeros(lowest.shape, bool)
+    paper = lowest > np.median(lowest[corners][white]) - 16  # leaves room for a JPEG's ripples
+    _, regions = cv2.connectedComponents(paper.astype(np.uint8))
+    surround = paper & np.isin(regions, regions[corners])
+    return cv2.dilate(surround.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0  # the rim is mixed with it
 
 
 def field_of_mask(mask: Image) -> Field:
     """The field of a given mask. Its crop keeps all of the mask, however round that is."""
-    field = _fit_field(_search_copy(mask) > 127, mask.shape)
+    field = _only_field(_search_copy(mask) > 127, mask.shape)
     left, top, width, height = cv2.boundingRect((mask > 127).astype(np.uint8))
     return replace(field, box=(left, top, left + width, top + height))
 
@@ -121,6 +138,37 @@ def _search_copy(array: Image) -> Image:
     scale = SEARCH_SIDE / np.sqrt(height * width)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     return np.asarray(cv2.resize(array, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+def _only_field(lit: NDArray[np.bool_], shape: tuple[int, ...]) -> Field:
+    if any(_are_two_eyes(*lobes) for lobes in _lobes(lit)):
+        raise BenchError("shows two or more eyes: save each as a file of its own")
+    return _fit_field(lit, shape)
+
+
+def _lobes(lit: NDArray[np.bool_]) -> Iterator[list[NDArray[np.bool_]]]:
+    """The two largest parts of the lit region, for each way in which it falls apart as it is worn down."""
+    coarse = np.pad(lit[::4, ::4], 1).astype(np.uint8)
+    depth = cv2.distanceTransform(coarse, cv2.DIST_L2, 5)[1:-1, 1:-1]
+    for share in (0.3, 0.6, 0.85):  # a smaller eye is soon gone, and eyes that touch part late
+        cores = (depth > share * depth.max()).astype(np.uint8)
+        if cv2.connectedComponents(cores)[0] > 2:  # the background counts as one
+            _, nearest = cv2.distanceTransformWithLabels(1 - cores, cv2.DIST_L2, 5)
+            parts = nearest.repeat(4, axis=0).repeat(4, axis=1)[: lit.shape[0], : lit.shape[1]]
+            yield [lit & (parts == part) for part in np.argsort(np.bincount(parts[lit]))[-2:]]
+
+
+def _are_two_eyes(*lobes: NDArray[np.bool_]) -> bool:
+    """A shadow also splits one eye, but into lobes that share one field, or do not fill their own."""
+    try:
+        fields = [_fit_field(lobe, lobe.shape) for lobe in lobes]
+    except BenchError:
+        return False
+    masks = [field.frame_mask() > 0 for field in fields]
+    filled = min((lobe & mask).sum() / (lobe | mask).sum() for lobe, mask in zip(lobes, masks, strict=True))
+    shared = (masks[0] & masks[1]).sum() / max(1, min(mask.sum() for mask in masks))
+    sides = [np.subtract(field.box[2:], field.box[:2]) for field in fields]
+    return bool(filled > 0.9 and shared < 0.25 and all(side.max() < 2 * side.min() for side in sides))
 
 
 def _fit_field(lit: NDArray[np.bool_], shape: tuple[int, ...]) -> Field:

@@ -3,62 +3,57 @@
 An image is an H×W×3 array of 8-bit RGB. A mask or a label is H×W, and 0 or 255.
 """
 
-import ctypes
 import uuid
-import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 from numpy.typing import NDArray
 
+from fundusbench.data.formats.colour import as_srgb, eight_bits, without_profile
+from fundusbench.data.formats.decoding import decode
+from fundusbench.data.formats.stored import Pixels
 from fundusbench.errors import BenchError
 
 Image = NDArray[np.uint8]
 
-MAX_MEGAPIXELS = 150
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "PPM", "GIF")
 
-# libtiff prints its errors as well as returning them, and Pillow has no switch for that.
-with suppress(AttributeError, OSError):
-    ctypes.CDLL(PIL.Image.core.__file__).TIFFSetErrorHandler(None)
-
-
-def read_image(path: Path, at_least: int | None = None) -> Image:
-    """The upright picture in a file, whatever its name. Transparency is ignored.
-
-    With `at_least`, a JPEG may come at a half, a quarter or an eighth of its size, which is
-    much faster, as long as its short side keeps that many pixels.
-    """
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before the cause of a failure."""
     try:
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path, formats=FORMATS) as picture:
-            if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
-                raise PIL.Image.DecompressionBombError
-            if at_least:
-                picture.draft(None, (at_least, at_least))
-            PIL.ImageOps.exif_transpose(picture, in_place=True)
-            return _as_rgb(picture)
-    except PIL.Image.DecompressionBombError:
-        raise BenchError(f"{path}: over the limit of {MAX_MEGAPIXELS} megapixels; shrink it first") from None
-    except PIL.UnidentifiedImageError:
-        raise BenchError(f"{path}: empty, damaged or not an image ({', '.join(FORMATS)})") from None
-    except Exception as error:  # Pillow's parsers meet damage with errors of many types
-        reason = getattr(error, "strerror", None) or f"damaged or cut off ({error})"
-        raise BenchError(f"{path}: cannot be read: {reason}") from error
+        yield
+    except BenchError as error:
+        raise BenchError(f"{path}: {error}") from error.__cause__
+    except MemoryError:
+        raise BenchError(f"{path}: there is not enough memory for it") from None
 
 
-def _as_rgb(picture: PIL.Image.Image) -> Image:
-    if picture.mode.startswith("I"):  # Pillow scales 16-bit colour, but would clip 16-bit grey
-        picture = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
+def read_pixels(path: Path, at_least: int | None = None, bits: int | None = None) -> Pixels:
+    """The upright picture in a file, whatever its name, as sRGB: of 16 bits if the file has more than 8.
+
+    Transparency is ignored. With `at_least`, a JPEG may come at a half, a quarter or an eighth of its size,
+    which is much faster, as long as its short side keeps that many pixels. `bits` is the depth of the data
+    in a 16-bit file that uses less than a quarter of its range.
+    """
+    with naming(path):
+        return as_srgb(decode(Path(path), at_least), bits)
+
+
+def read_image(path: Path, at_least: int | None = None, bits: int | None = None) -> Image:
+    """`read_pixels`, in 8 bits."""
+    return eight_bits(read_pixels(path, at_least, bits))
 
 
 def read_mask(path: Path) -> Image:
-    """A binary mask or label, whether the file stores it as 0 and 255 or as 0 and 1."""
-    level = read_image(path).max(axis=2)
-    return (level > level.max() // 2).astype(np.uint8) * 255
+    """A binary mask or label, of any depth, whichever value marks it. A colour profile is ignored."""
+    with naming(path):
+        level = without_profile(decode(Path(path)).samples).max(axis=2)
+        if not np.isfinite(level.max()):
+            raise BenchError("holds values that are not finite")
+    return (level > max(level.max() / 2, 0)).astype(np.uint8) * 255
 
 
 def write_png(path: Path, image: Image) -> None:

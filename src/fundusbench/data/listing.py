@@ -3,20 +3,27 @@
 import os
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
+from fundusbench.data.formats.identify import FORMATS, is_dicom
 from fundusbench.errors import BenchError
 
-EXTENSIONS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".gif")
-LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
+EXTENSIONS = tuple(extension for extensions in FORMATS.values() for extension in extensions)
+LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini", "DICOMDIR")
 
 
-def walk(folder: Path, extensions: tuple[str, ...] = EXTENSIONS) -> list[str]:
-    """The image files under `folder`, as sorted relative paths. Links are followed; litter is not."""
+def walk(
+    folder: Path, extensions: tuple[str, ...] | None = None, onerror: Callable[[OSError], None] | None = None
+) -> list[str]:
+    """The image files under `folder`, or those with `extensions`, as sorted relative paths.
+
+    Links are followed; litter is not. `onerror` is told of each folder that cannot be listed.
+    """
     if not folder.is_dir():
         raise BenchError(f"there is no folder {folder}")
     found, visited = [], set()
-    for parent, children, names in os.walk(folder, followlinks=True):
+    for parent, children, names in os.walk(folder, onerror=onerror, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:
             children.clear()
             continue
@@ -26,9 +33,20 @@ def walk(folder: Path, extensions: tuple[str, ...] = EXTENSIONS) -> list[str]:
         found += [
             prefix + name
             for name in names
-            if name.lower().endswith(extensions) and not name.startswith(LITTER)
+            if not name.startswith(LITTER)
+            and (_is_image(parent, name) if extensions is None else name.lower().endswith(extensions))
         ]
     return sorted(found)
+
+
+def _is_image(parent: str, name: str) -> bool:
+    """DICOM files often have no extension, or a dotted identifier for a name."""
+    if name.lower().endswith(EXTENSIONS):
+        return True
+    try:
+        return (path := Path(parent, name)).is_file() and is_dicom(path)
+    except OSError:
+        return False
 
 
 def stem(file: str) -> str:
@@ -43,8 +61,11 @@ def folded(name: str) -> str:
 
 
 def find_images(folder: Path) -> dict[str, str]:
-    """Files by id: the path without its extension, or with it where two files share a stem."""
-    files = walk(folder)
+    return by_id(walk(folder))
+
+
+def by_id(files: list[str]) -> dict[str, str]:
+    """A file's id is its path without its extension, or with it where two files share a stem."""
     stems = Counter(folded(stem(file)) for file in files)
     found, taken = {}, set()
     for file in files:

@@ -1,10 +1,10 @@
-"""SSIM and PSNR of 8-bit images, as the TPOT authors compute them."""
+"""SSIM and PSNR as the TPOT authors compute them. Both images have 8 bits, or both have 16."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fundusbench.data.images import Image
+from fundusbench.data.formats.stored import Pixels
 from fundusbench.errors import BenchError
 
 Mask = NDArray[np.bool_]
@@ -15,21 +15,25 @@ IDENTICAL = 100.0  # the PSNR of equal images
 STRIP = 128  # rows at a time, so that a camera's full frame needs little memory
 
 
-def psnr(a: Image, b: Image, mask: Mask | None = None) -> float:
+def peak(image: Pixels) -> int:
+    return 65535 if image.dtype == np.uint16 else 255
+
+
+def psnr(a: Pixels, b: Pixels, mask: Mask | None = None) -> float:
     """From one mean squared error over all channels."""
     pixels = a.shape[0] * a.shape[1] if mask is None else np.count_nonzero(mask)
     error = cv2.norm(a, b, cv2.NORM_L2SQR, None if mask is None else mask.astype(np.uint8))
-    return min(float(10 * np.log10(255**2 * 3 * pixels / error)), IDENTICAL) if error else IDENTICAL
+    return min(float(10 * np.log10(peak(a) ** 2 * 3.0 * pixels / error)), IDENTICAL) if error else IDENTICAL
 
 
-def ssim(a: Image, b: Image, mask: Mask | None = None) -> float:
+def ssim(a: Pixels, b: Pixels, mask: Mask | None = None) -> float:
     """The mean over channels, and over the windows that fit in the frame and are centred in `mask`."""
     if min(a.shape[:2]) < WINDOW:
         raise BenchError(f"SSIM needs images of at least {WINDOW}×{WINDOW} px")
     total, count = 0.0, 0
     for top in range(0, len(a) - 2 * BORDER, STRIP):
         rows = slice(top, top + STRIP + 2 * BORDER)
-        values = ssim_map(a[rows].astype(np.float64), b[rows].astype(np.float64))
+        values = ssim_map(*(np.divide(each[rows], peak(each) // 255, dtype=np.float64) for each in (a, b)))
         if mask is not None:
             values = values[mask[rows][BORDER:-BORDER, BORDER:-BORDER]]
         total, count = total + float(values.sum()), count + values.size

@@ -1,0 +1,32 @@
+"""Decoding a JPEG strictly. Pillow hides libjpeg's reports of corrupt data, and gives a scrambled picture."""
+
+import re
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from fundusbench.errors import BenchError
+
+STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")
+END = b"\xff\xd9"
+
+
+def decode_strictly(content: bytes, colours: str, size: tuple[int, int]) -> NDArray[np.uint8] | None:
+    """The samples, reduced as far as `size` allows. None if libjpeg stops at something other than damage."""
+    try:
+        return simplejpeg.decode_jpeg(content, colours, min_width=size[0], min_height=size[1], strict=True)
+    except ValueError as report:
+        if _means_damage(str(report), content):
+            raise BenchError(f"damaged ({report})") from None
+        return None
+
+
+def _means_damage(report: str, content: bytes) -> bool:
+    """Some cameras leave stray bytes in the header, or pad the end with zeros. The picture is whole then."""
+    if stray := STRAY_BYTES.search(report):
+        count, marker = int(stray[1]), int(stray[2], 16)
+        if marker == END[1]:
+            return bytes(count) + END not in content
+        return 0xD0 <= marker <= 0xD7  # restart markers lie within the picture
+    return report.startswith("Corrupt JPEG data")
