@@ -67,6 +67,33 @@ def test_bar_notch_and_lettering_are_left_out():
     assert_finds(image, disc())
 
 
+@given(st.integers(250, 550), st.integers(200, 400), st.integers(120, 350), st.integers(225, 255))
+def test_circles_on_a_white_surround(x, y, radius, white):
+    truth = disc(x, y, radius)
+    field = find_field(photograph(truth, surround=white))
+    assert not field.frame_mask()[~truth].any() and np.mean(field.frame_mask()[truth] > 0) > 0.95
+
+
+def test_a_white_margin_around_a_dark_surround():
+    image = photograph(disc(), surround=25)
+    image[(abs(X - 400) > 330) | (abs(Y - 300) > 280)] = 255
+    assert_finds(image, disc())
+
+
+@given(st.integers(100, 190), st.integers(-20, 30), st.sampled_from([0, 255]), st.sampled_from([1, 0.1]))
+def test_a_second_eye_is_never_dropped(radius, gap, surround, exposure):
+    second = disc(380 + gap + radius, 300, radius)
+    image = photograph(disc(195, 300, 185) | second, surround=surround)
+    image[second] = exposure * image[second]
+    with pytest.raises(BenchError, match="two or more eyes"):
+        find_field(image)
+
+
+@pytest.mark.parametrize("width", [20, 60, 100])
+def test_a_shadow_across_one_eye_does_not_make_two(width):
+    assert find_field(photograph(disc() & (abs(X - 400) > width))).frame == (800, 600)
+
+
 def test_a_shadow_stays_inside_the_field():
     assert_finds(photograph(disc() & ~disc(150, 300, 200)), disc())
 

@@ -62,7 +62,8 @@ def photographs(source: Path, failures: Failures | None = None) -> dict[str, Pat
     if source.is_file():
         return {stem(source.name): source}
     fail = (failures or Failures()).add
-    pictures, others = [], []
+    pictures: list[str] = []
+    others: list[str] = []
     for file in walk(source, ("",), onerror=lambda error: fail(explain(error))):
         try:
             (pictures if stem(file) != file or holds_picture(source / file) else others).append(file)

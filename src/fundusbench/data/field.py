@@ -7,6 +7,7 @@ instead of a Hough transform, which is much faster and also copes with short arc
 Coordinates are (x, y) from the frame's corner, so the first pixel's centre is (0.5, 0.5).
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -100,7 +101,7 @@ def find_field(image: Image) -> Field:
     """The field of view of a photograph of one eye, with a dark surround, a white one or none."""
     red, green, blue = cv2.split(_search_copy(image))
     level = cv2.medianBlur(cv2.max(cv2.max(red, green), blue), 5)
-    picture = ~_white_surround(cv2.min(cv2.min(red, green), blue), level)
+    picture = ~_white_surround(cv2.min(cv2.min(red, green), blue), level, image.shape[1])
     sample = level[::4, ::4][picture[::4, ::4]]
     darkest, bright = np.percentile(sample, [1, 95]) if sample.size else (0, 0)
     # Where the retina fills the frame, the darkest pixels are not a surround.
@@ -108,13 +109,19 @@ def find_field(image: Image) -> Field:
     retina = sample[sample > black + max(2, (bright - black) / 8)]
     if retina.size == 0 or np.ptp(level) < 3:
         raise BenchError("no retina found: the frame is blank")
-    return _only_field(picture & (level > black + max(2, (np.median(retina) - black) / 8)), image.shape)
+    lit, faint = (picture & (level > black + max(2, (np.median(retina) - black) / part)) for part in (8, 40))
+    _check_one_eye(lit)
+    for wider in (faint, picture):  # a second eye may be much darker
+        if not wider.all() and np.count_nonzero(wider) > 1.05 * np.count_nonzero(lit):
+            _check_one_eye(wider)
+    return _fit_field(lit, image.shape)
 
 
-def _white_surround(lowest: NDArray, highest: NDArray) -> NDArray[np.bool_]:
-    """The white that spreads from the frame's corners, given each pixel's lowest and highest channel.
+def _white_surround(lowest: NDArray, highest: NDArray, width: int) -> NDArray[np.bool_]:
+    """The white that spreads from the frame's corners, in the search copy of a photograph of `width`.
 
-    White in one corner is glare, and white beside a dark corner is a caption.
+    `lowest` and `highest` are each pixel's extreme channels. White in one corner is glare, and white
+    beside a dark corner is a caption.
     """
     corners = np.ix_([0, -1], [0, -1])
     white = lowest[corners] > WHITE
@@ -123,12 +130,14 @@ def _white_surround(lowest: NDArray, highest: NDArray) -> NDArray[np.bool_]:
     paper = lowest > np.median(lowest[corners][white]) - 16  # leaves room for a JPEG's ripples
     _, regions = cv2.connectedComponents(paper.astype(np.uint8))
     surround = paper & np.isin(regions, regions[corners])
-    return cv2.dilate(surround.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0  # the rim is mixed with it
+    rim = 2 * math.ceil(lowest.shape[1] / width) + 1  # a pixel of the photograph is mixed with the white
+    return cv2.dilate(surround.astype(np.uint8), np.ones((rim, rim), np.uint8)) > 0
 
 
 def field_of_mask(mask: Image) -> Field:
     """The field of a given mask. Its crop keeps all of the mask, however round that is."""
-    field = _only_field(_search_copy(mask) > 127, mask.shape)
+    _check_one_eye(lit := _search_copy(mask) > 127)
+    field = _fit_field(lit, mask.shape)
     left, top, width, height = cv2.boundingRect((mask > 127).astype(np.uint8))
     return replace(field, box=(left, top, left + width, top + height))
 
@@ -140,10 +149,9 @@ def _search_copy(array: Image) -> Image:
     return np.asarray(cv2.resize(array, size, interpolation=cv2.INTER_LINEAR), np.uint8)
 
 
-def _only_field(lit: NDArray[np.bool_], shape: tuple[int, ...]) -> Field:
+def _check_one_eye(lit: NDArray[np.bool_]) -> None:
     if any(_are_two_eyes(*lobes) for lobes in _lobes(lit)):
         raise BenchError("shows two or more eyes: save each as a file of its own")
-    return _fit_field(lit, shape)
 
 
 def _lobes(lit: NDArray[np.bool_]) -> Iterator[list[NDArray[np.bool_]]]:

@@ -28,7 +28,9 @@ def without_profile(samples: NDArray) -> NDArray:
     """Three channels from one, three or four."""
     if samples.shape[2] == 4:
         paper = np.iinfo(samples.dtype).max
-        return np.rint((paper - samples[..., :3]) * (1 - samples[..., 3:] / np.float32(paper))).astype(samples.dtype)
+        return np.rint((paper - samples[..., :3]) * (1 - samples[..., 3:] / np.float32(paper))).astype(
+            samples.dtype
+        )
     return np.ascontiguousarray(samples if samples.shape[2] == 3 else np.dstack([samples] * 3))
 
 

@@ -38,7 +38,7 @@ def decode(path: Path, at_least: int | None = None) -> Stored:
             raise BenchError(unsupported(name))
         with warnings.catch_warnings(action="ignore"):
             return _decode(path, name, at_least)
-    except (BenchError, MemoryError):
+    except (BenchError, ImportError, MemoryError):
         raise
     except PIL.Image.DecompressionBombError:
         raise BenchError(TOO_LARGE) from None
@@ -133,14 +133,14 @@ def _by_opencv(path: Path, picture: ImageFile, white: int) -> Stored:
 
 def _jpeg2000(path: Path, picture: ImageFile) -> Stored:
     import imagecodecs
-    from pydicom.pixels.utils import get_j2k_parameters
+    import pydicom  # the package first: threads that begin at different modules of it can deadlock
 
     if picture.mode in ("P", "PA", "CMYK"):
         return _by_pillow(picture)
     content = path.read_bytes()
     samples = np.atleast_3d(imagecodecs.jpeg2k_decode(content))  # applies a colour profile itself
-    bits = get_j2k_parameters(content).get("precision", 8 * samples.itemsize)
-    return Stored(samples[..., : 3 if samples.shape[2] > 2 else 1], 2**bits - 1)  # type: ignore[operator]
+    bits = pydicom.pixels.utils.get_j2k_parameters(content).get("precision", 8 * samples.itemsize)
+    return Stored(samples[..., : 3 if samples.shape[2] > 2 else 1], 2**bits - 1)
 
 
 def _tiff(path: Path) -> Stored:

@@ -64,10 +64,13 @@ def _check_header(dataset: pydicom.Dataset, syntax: uid.UID) -> None:
 def derived_dicom(pixels: Pixels, original: Path | None) -> bytes:
     """A secondary capture in a study of its own. It is built from nothing, so no tag can slip through."""
     dataset = pydicom.Dataset()
-    dataset.update(dict.fromkeys(EMPTY))
+    for name in EMPTY:
+        setattr(dataset, name, None)
     if original:
         kept = pydicom.dcmread(original, stop_before_pixels=True, specific_tags=list(KEPT))
-        dataset.update({name: kept[name].value for name in KEPT if name in kept})
+        for name in KEPT:
+            if name in kept:
+                dataset.add(kept[name])
     dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
     for name in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
         setattr(dataset, name, uid.generate_uid(prefix=None))

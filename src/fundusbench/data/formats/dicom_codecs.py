@@ -32,7 +32,8 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
             runner.set_option("photometric_interpretation", "RGB")
     else:
         samples = imagecodecs.jpegls_decode(frame)
-    runner.set_options(planar_configuration=0, bits_allocated=8 * samples.itemsize)
+    runner.set_option("planar_configuration", 0)
+    runner.set_option("bits_allocated", 8 * samples.itemsize)
     return samples.tobytes()
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from fundusbench.errors import BenchError
 
-STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")
+STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker")
 END = b"\xff\xd9"
+MOST_PADDING = 4096
 
 
 def decode_strictly(content: bytes, colours: str, size: tuple[int, int]) -> NDArray[np.uint8] | None:
@@ -18,15 +19,20 @@ def decode_strictly(content: bytes, colours: str, size: tuple[int, int]) -> NDAr
         return simplejpeg.decode_jpeg(content, colours, min_width=size[0], min_height=size[1], strict=True)
     except ValueError as report:
         if _means_damage(str(report), content):
-            raise BenchError(f"damaged ({report})") from None
+            raise BenchError(f"damaged or cut off ({report})") from None
         return None
 
 
 def _means_damage(report: str, content: bytes) -> bool:
     """Some cameras leave stray bytes in the header, or pad the end with zeros. The picture is whole then."""
-    if stray := STRAY_BYTES.search(report):
-        count, marker = int(stray[1]), int(stray[2], 16)
-        if marker == END[1]:
-            return bytes(count) + END not in content
-        return 0xD0 <= marker <= 0xD7  # restart markers lie within the picture
-    return report.startswith("Corrupt JPEG data")
+    if (stray := STRAY_BYTES.search(report)) and _header_is_sound(content):
+        return not (int(stray[1]) <= MOST_PADDING and bytes(int(stray[1])) + END in content)
+    return not stray and report.startswith(("Corrupt JPEG data", "Premature end", "Inconsistent progression"))
+
+
+def _header_is_sound(content: bytes) -> bool:
+    try:
+        simplejpeg.decode_jpeg_header(content, strict=True)
+    except ValueError:
+        return False
+    return True
