@@ -63,7 +63,7 @@ class Job:
     code: str = ""  # its digest
 
     # For the provenance.
-    notes: dict[str, JsonValue] = field(default_factory=dict)
+    notes: dict[str, object] = field(default_factory=dict)
     identities: dict[str, Identity] = field(default_factory=dict)
     watched: dict[str, Stamp] = field(default_factory=dict)
 

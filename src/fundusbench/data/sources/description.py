@@ -29,7 +29,10 @@ class Description(Strict):
         return self.inventory().entries
 
     def all_files(self) -> list[str]:
-        return walk(Path(self.folder), ("",))
+        """And, so that they too are accounted for, the folders whose files are unknown."""
+        errors: list[OSError] = []
+        files = walk(Path(self.folder), ("",), errors.append)
+        return files + [f"{error.filename} (a folder that cannot be listed)" for error in errors]
 
     def patient_of(self, image: str) -> str:
         if not self.patient:
