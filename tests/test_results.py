@@ -50,7 +50,7 @@ def overwrite(path):
         "runs/toy.seed0/enhanced/clinic/test/output.npy",
         "runs/identity/scores/scores.csv",
         "runs/identity/scores/provenance.json",
-        "tables/published.md",
+        "tables/table1.tex",
     ],
 )
 def test_a_deleted_or_damaged_file_is_made_again(file, harm):
