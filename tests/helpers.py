@@ -199,8 +199,12 @@ def run_here(*targets, forced=False, **overrides):
                 make(earlier)
             shutil.rmtree(plan.results / name, ignore_errors=True)
             inputs = {role: [plan.results / each for each in names] for role, names in job.inputs.items()}
-            with mock.patch("gc.freeze"):
-                Runner(plan, job, inputs).run()
+            try:
+                with mock.patch("gc.freeze"):
+                    Runner(plan, job, inputs).run()
+            finally:
+                if torch := sys.modules.get("torch"):
+                    torch.set_flush_denormal(False)  # which a job sets for its whole process
             done.append(name)
 
         for target in targets or ["tables"]:

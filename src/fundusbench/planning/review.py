@@ -16,7 +16,7 @@ from fundusbench.runtime.provenance import (
     read_provenance,
     result_files,
 )
-from fundusbench.runtime.recipes import HarmlessEdit, Recipe, Wanted
+from fundusbench.runtime.recipes import Recipe, Wanted
 from fundusbench.util.files import fingerprint
 
 
@@ -101,11 +101,6 @@ class Review:
         """Whether it is certain that the job will only have to copy a model from the store."""
         wanted = self.wanted(name)
         return not wanted.unknown and self.store.find(wanted) is not None
-
-    def excuse(self, name: str) -> HarmlessEdit | None:
-        job = self.plan.jobs.get(name)
-        stored = self.stored(name) if job and job.model else None
-        return job.model.excuse(stored) if job and job.model and stored else None
 
     def notices(self) -> Iterator[str]:
         """Which models will be trained again, and why."""

@@ -34,21 +34,21 @@ def plan_tables(plan: Plan) -> Review:
         if not test_set.shows_originals:
             external.export(plan, test_set)
 
-    review = Review(plan)
-    layout = lay_out(review, *([with_declarations(review, row) for row in each] for each in (rows, ablation)))
+    code = {name: job.model.recipe.code for name, job in plan.jobs.items() if job.model}
+    request = Publish(layout=lay_out(plan, rows, ablation), code=code)
 
     def jobs_of(*stages: str) -> list[str]:
         return [name for name, job in plan.jobs.items() if job.stage in stages]
 
     inputs = {"scores": jobs_of("score"), "tasks": jobs_of("evaluate"), "images": images}
-    plan.add("tables", "tables", Publish(layout=layout), inputs, files=table_files(layout))
+    plan.add("tables", "tables", request, inputs, files=table_files(request.layout))
     # The report also shows training curves, pictures, and what S_N sees in them.
     inputs["enhanced"] = jobs_of("enhance", "collect")
     inputs["models"] = [name for name in jobs_of("train") if name.endswith("/model")]
     inputs["segmenter"] = [name for name in jobs_of("segmenter") if ablation and name.endswith("/segmenter")]
     files, template = ["report.html", f"figures/{PROVENANCE}"], plan.checksums.of(TEMPLATE)
-    plan.add("report", "figures", Publish(layout=layout), inputs, watched=template, files=files)
-    return review
+    plan.add("report", "figures", request, inputs, watched=template, files=files)
+    return Review(plan)
 
 
 def further_sets(plan: Plan) -> list[TestSet]:
@@ -86,6 +86,7 @@ def plan_row(plan: Plan, name: str, overrides: Mapping[str, float], further: lis
             runs=folders,
             trained=trained,
             external=True,
+            models=models_of(plan, runs, method.label or name),
             lacks=[each.name for each in lacks],
         )
     usual = plan.method_settings(method, {})
@@ -99,6 +100,7 @@ def plan_row(plan: Plan, name: str, overrides: Mapping[str, float], further: lis
         trained=trained,
         samples=plan.method_settings(method, overrides).get("samples"),  # type: ignore[arg-type]
         shortened=trained and usual != method.defaults,
+        models=models_of(plan, runs, method.meta.label),
         remarks=substitutes(plan, method),
     )
 
@@ -125,27 +127,16 @@ def substitutes(plan: Plan, method: Plugin[MethodMeta]) -> list[str]:
     return [f"{method.meta.label} {instead}, in place of pretrained {usual}."]
 
 
-def declarations(review: Review, subjects: Mapping[str, str]) -> list[str]:
-    """A reader is told of every edit that was declared harmless. `subjects` names the models, by job."""
-    remarks = (
-        f"{subject} was trained before an edit to its code that was declared harmless ({edit.reason})."
-        for name, subject in subjects.items()
-        if (edit := review.excuse(name))
-    )
-    return list(dict.fromkeys(remarks))
+def models_of(plan: Plan, runs: list[Run], label: str) -> dict[str, str]:
+    """The trainings behind a row, each with its name in a sentence."""
+    jobs = [plan.jobs[f"{run.folder}/model"] for run in runs if run.seed is not None]
+    own = [name for job in jobs for name in (job.name, *job.inputs.get("first_phase", []))]
+    return dict.fromkeys(own, label) | {
+        name: "S_N" for job in jobs for name in job.inputs.get("segmenter", [])
+    }
 
 
-def with_declarations(review: Review, row: Row) -> Row:
-    method, jobs = review.plan.methods[row.method], review.plan.jobs
-    label = (method.label or row.method) if isinstance(method, External) else method.meta.label
-    models = [f"{run}/model" for run in row.runs if row.trained]
-    subjects = dict.fromkeys(models + row.first_phases, label)
-    subjects |= {name: "S_N" for model in models for name in jobs[model].inputs.get("segmenter", [])}
-    return row.model_copy(update={"remarks": row.remarks + declarations(review, subjects)})
-
-
-def lay_out(review: Review, rows: list[Row], ablation: list[Row]) -> Layout:
-    plan = review.plan
+def lay_out(plan: Plan, rows: list[Row], ablation: list[Row]) -> Layout:
     config, data = plan.config, plan.data
 
     def images(test_set: TestSet) -> Images:
@@ -159,9 +150,7 @@ def lay_out(review: Review, rows: list[Row], ablation: list[Row]) -> Layout:
             degradation=selection.degradation.code if selection.degradation else None,
             drawn=data.is_synthetic(test_set.dataset),
             trained_on=config.vessels[0] if borrows else "",
-            remarks=declarations(
-                review, {"segmenters/judge": "The judge"} if test_set is data.probes else {}
-            ),
+            models={"segmenters/judge": "The judge"} if test_set is data.probes else {},
         )
 
     further = {each.name: metric_measures(plan, each) for each in further_sets(plan)}

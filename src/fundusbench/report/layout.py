@@ -44,6 +44,7 @@ class Row(Strict):
     value: float | None = None  # of the setting that Table 2 varies
     shortened: bool = False  # its settings are not those of a full run
     remarks: list[str] = Field(default_factory=list)  # whatever else a reader must know of it
+    models: dict[str, str] = Field(default_factory=dict)  # the trainings behind it, and what to call each
     lacks: list[str] = Field(default_factory=list)  # the test sets of which it has no outputs
 
     @property
@@ -69,6 +70,7 @@ class Images(Strict):
     degradation: str | None
     drawn: bool = False
     trained_on: str = ""  # for a vessel set that is for testing only, the set that its segmenters learn from
+    models: dict[str, str] = Field(default_factory=dict)  # as for a row
     remarks: list[str] = Field(default_factory=list)
 
 

@@ -76,6 +76,11 @@ class Recipe(Strict):
     def digest(self, reads: Mapping[str, str]) -> str:
         return fingerprint(self.model_dump(exclude={"reads", "definitions", "harmless_edits"}), reads)
 
+    def excuse(self, code: Mapping[str, str]) -> HarmlessEdit | None:
+        """The declaration that lets this model stand in for one trained by `code`, if it needs one."""
+        edits = [] if same_code(self.code, code) else self.harmless_edits
+        return next((edit for edit in edits if same_code(edit.code, code)), None)
+
     @property
     def key(self) -> str:
         return self.digest({name: each.content for name, each in self.reads.items()})
@@ -104,15 +109,12 @@ class Wanted(Strict):
 
     def accepts(self, stored: Recipe) -> bool:
         """As far as is known yet."""
-        return not self.differences(stored) and (self.has_code_of(stored) or bool(self.excuse(stored)))
+        return not self.differences(stored) and (
+            self.has_code_of(stored) or bool(stored.excuse(self.recipe.code))
+        )
 
     def has_code_of(self, stored: Recipe) -> bool:
         return same_code(stored.code, self.recipe.code)
-
-    def excuse(self, stored: Recipe) -> HarmlessEdit | None:
-        """The declaration that lets `stored` stand in for other code."""
-        edits = [] if self.has_code_of(stored) else stored.harmless_edits
-        return next((edit for edit in edits if same_code(edit.code, self.recipe.code)), None)
 
     def differences(self, stored: Recipe) -> list[str]:
         """Those that no one can declare harmless, in words."""
@@ -142,7 +144,7 @@ class Wanted(Strict):
 
     def reasons(self, stored: Recipe) -> list[str]:
         """Why `stored` will not do."""
-        if self.has_code_of(stored) or self.excuse(stored):
+        if self.has_code_of(stored) or stored.excuse(self.recipe.code):
             return self.differences(stored)
         edited = self.edited(stored)
         where = f" ({', '.join(edited[:3])}{', …' * (len(edited) > 3)})" if edited else ""

@@ -107,3 +107,4 @@ class Collect(Strict):
 
 class Publish(Strict):
     layout: Layout
+    code: dict[str, dict[str, str]]  # today's, for each training

@@ -1,9 +1,33 @@
 """Write the tables."""
 
+from pathlib import Path
+from typing import TypeVar
+
+from fundusbench.report.layout import Images, Layout, Row
 from fundusbench.report.tables import Tables
 from fundusbench.runtime.job import Job
+from fundusbench.runtime.models import read_model
 from fundusbench.stages.requests import Publish
+
+Item = TypeVar("Item", Row, Images)
 
 
 def run(job: Job, request: Publish) -> None:
-    Tables(job.results, request.layout).write(job.output)
+    Tables(job.results, with_declarations(job.results, request)).write(job.output)
+
+
+def with_declarations(results: Path, request: Publish) -> Layout:
+    """A reader is told of every model that was kept because an edit was declared harmless."""
+
+    def remarked(item: Item) -> Item:
+        remarks = [
+            f"{subject} was trained before an edit to its code that was declared harmless ({edit.reason})."
+            for name, subject in item.models.items()
+            if (model := read_model(results / name)) and (edit := model.recipe.excuse(request.code[name]))
+        ]
+        return item.model_copy(update={"remarks": list(dict.fromkeys(item.remarks + remarks))})
+
+    layout = request.layout
+    rows, ablation = ([*map(remarked, each)] for each in (layout.rows, layout.ablation))
+    test_sets = {name: remarked(images) for name, images in layout.test_sets.items()}
+    return layout.model_copy(update={"rows": rows, "ablation": ablation, "test_sets": test_sets})
