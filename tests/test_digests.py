@@ -12,6 +12,7 @@ from fundusbench.runtime.recipes import training_code
 FILES = {
     "mine.py": """
 import torch
+from typing import ClassVar
 from torch.nn import functional as F
 
 from fundusbench.method import Trainable
@@ -26,10 +27,15 @@ torch.backends.mkldnn.enabled = True
 
 class Settings(TrainingSettings):
     width: int = 4
+    fixed: ClassVar[int] = 1
 
     @property
     def double(self):
         return 2 * self.width
+
+
+class BlockSettings:
+    scale: float = 1
 
 
 @_table.register
@@ -43,7 +49,7 @@ class Method(Trainable):
             raise ValueError("four, please")
         assert len(low), "empty"
         # here
-        return squash(F.relu(GAIN * low)) * _table.ENTRIES["registered"]()
+        return squash(F.relu(GAIN * low * BlockSettings.scale)) * _table.ENTRIES["registered"]()
 """,
     "_blocks.py": "def squash(x):\n    return x.tanh()\n\n\ndef spare(x):\n    return x + 1\n",
     "_table.py": "ENTRIES = {}\n\n\ndef register(f):\n    ENTRIES[f.__name__] = f\n    return f\n",
@@ -103,6 +109,8 @@ def test_edits_that_cannot_change_the_weights(edits):
         ("mine.py", "enabled = True", "enabled = False"),
         ("mine.py", "2 * self.width", "3 * self.width"),
         ("mine.py", "return 5", "return 6"),
+        ("mine.py", "scale: float = 1", "scale: float = 2"),
+        ("mine.py", "ClassVar[int] = 1", "ClassVar[int] = 2"),
         ("mine.py", "# here", "if (low := low + 1) is None: print()"),
         ("mine.py", "import squash", "import spare as squash"),
         ("_blocks.py", "tanh", "sigmoid"),
@@ -136,5 +144,5 @@ class Settings(TrainingSettings):
     assert {"mode": "slow", "rate": 2, "wide": 15}.items() <= method.settings({}).items()
     with pytest.raises(BenchError, match="'fast' or 'slow'"):
         method.settings({"mode": "medium"})
-    with pytest.raises(BenchError, match=r"mine.py, line 15: name 'torch' is not defined"):
+    with pytest.raises(BenchError, match=r"mine.py, line 16: name 'torch' is not defined"):
         digest(("mine.py", "width: int = 4", "width: float = torch.pi"))

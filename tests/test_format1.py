@@ -18,7 +18,9 @@ OLD_TOY = (
     TOY.replace(', "inference": ["strength"]', "")
     .replace(
         "import torch\n",
-        "import torch\nfrom fundusbench.losses import ssim\nfrom fundusbench.methods._start import START\n",
+        "import torch\nfrom fundusbench.losses import ssim\n"
+        "from fundusbench.methods._start import START\n"
+        "from fundusbench.methods import otre\n",
     )
     .replace("START = 0.5\n", "")
     .replace('{"error":', '{"ssim": -ssim(self.enhance(batch.low), batch.clean), "error":')

@@ -257,6 +257,56 @@ def test_a_half_done_training_outlives_a_harmless_edit_and_leaves_no_result(monk
     assert steps_taken() == 2 and "times one" in Path("results/demo/tables/table1.md").read_text()
 
 
+def test_the_default_of_a_setting_that_came_later_still_counts():
+    edit(TOY, "    late:", "    start: float = 0.5\n    late:")
+    edit(TOY, ", START)", ", settings.start)")
+    command("keep", "toy", "--reason", "now a setting")
+    run_here()
+    assert steps_taken() == 0
+    edit(TOY, "start: float = 0.5", "start: float = 0.9")
+    assert "`start` was 0.5 and is now 0.9" in next(planned().notices())
+
+
+def interrupted(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(BenchError, match="stopped at step 2"):
+        patch.setenv("STOP_AT", "1")
+        run_here()
+    steps_taken()
+
+
+def test_an_edit_can_be_declared_after_its_training_has_begun(monkeypatch):
+    edit(TOY, "weight * (", "1.0 * weight * (")
+    interrupted(monkeypatch)
+    assert "an edit to Method in toy.py" in command("keep", "toy", "--reason", "times one")
+    run_here()
+    assert steps_taken() == 0
+
+
+def test_a_declaration_does_not_revive_a_model_from_before_a_real_edit(monkeypatch):
+    old = WEIGHTS.read_bytes()
+    edit(TOY, "START = 0.5", "START = 0.9")
+    interrupted(monkeypatch)
+    edit(TOY, "weight * (", "1.0 * weight * (")
+    command("keep", "toy", "--reason", "times one")
+    run_here()
+    assert steps_taken() == 2 and WEIGHTS.read_bytes() != old
+
+
+def test_a_file_that_the_method_writes_is_not_its_data():
+    edit(TOY, '"steps.log", "a") as log', '"steps.log", "a") as log, LOSSES.open("a")')
+    edit(TOY, "START = 0.5", 'START = 0.5\nLOSSES = __import__("pathlib").Path("losses.json")')
+    run_here()
+    assert Path("losses.json").exists() and not run_here()
+
+
+def test_clean_spares_the_checkpoint_of_a_damaged_model():
+    for path in Path("results").rglob("weights.safetensors"):
+        path.unlink()
+    command("clean", "--yes")
+    run_here()
+    assert steps_taken() == 0
+
+
 def test_clean_shows_what_it_would_free_and_asks():
     old = WEIGHTS.read_bytes()
     clinic_with(training={"learning_rate": 0.02})
@@ -280,7 +330,8 @@ def test_clean_spares_a_model_that_only_this_config_or_another_preset_uses():
     shutil.rmtree("results/demo/runs")
     shutil.rmtree("results/demo/data")
     command("clean", "--yes")
+    shutil.rmtree("results/demo")
     Path("config/presets").mkdir()
     shutil.copy(ROOT / "config/presets/demo.yaml", "config/presets/mine.yaml")
-    command("clean", "--yes", "--preset", "mine", "--methods", "identity")
+    command("clean", "--yes", "--config", "size=48", "--preset", "mine", "--methods", "identity")
     assert len(stored()) == 1

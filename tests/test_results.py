@@ -27,7 +27,8 @@ META = {"label": "Mine", "better": "higher", "files": ["offset.txt"]}
 
 def score(candidate, reference, mask):
     open("calls.log", "a").write("x")
-    return mylibrary.ONE * np.load("models/scale.npy") + float(open("offset.txt").read())
+    scale = np.load(__import__("os").path.join("models", "v1", "scale.npy"))
+    return mylibrary.ONE * scale + float(open("offset.txt").read())
 """
 
 
@@ -93,12 +94,12 @@ def test_scores_follow_libraries_and_the_plugins_own_files_and_forcing_recompute
         run_here(**options)
         return len(Path("calls.log").read_text())
 
-    for folder in (tmp_path / "site/mylibrary-0.dist-info", Path("eval"), Path("models")):
+    for folder in (tmp_path / "site/mylibrary-0.dist-info", Path("eval"), Path("models/v1")):
         folder.mkdir(parents=True)
     (tmp_path / "site/mylibrary.py").write_text("ONE = 1")
     monkeypatch.syspath_prepend(tmp_path / "site")
     install("1.0")
-    np.save("models/scale.npy", 2)
+    np.save("models/v1/scale.npy", 2)
     Path("offset.txt").write_text("10")
     Path("eval/mine.py").write_text(COUNTING)
     clinic_with(methods=["identity"], metrics=["mine"])
@@ -107,7 +108,7 @@ def test_scores_follow_libraries_and_the_plugins_own_files_and_forcing_recompute
     assert calls() == 0
     install("1.1")
     assert calls() == 3
-    np.save("models/scale.npy", 3)
+    np.save("models/v1/scale.npy", 3)
     assert calls() == 3 and table()["mine"]["identity"] == 13
     Path("offset.txt").write_text("20")
     assert calls() == 3 and table()["mine"]["identity"] == 23

@@ -68,6 +68,7 @@ def test_another_degradation_part_or_size():
     assert table("test_same")["ssim"].equals(table("table1")["ssim"])
     assert table("test_good")["psnr"]["identity"] == 100 > table("test_good")["psnr"]["toy"]
     assert np.load(RESULTS / "runs/toy.seed0/enhanced/hazy/test/output.npy").shape == (3, 48, 48, 3)
+    assert "on which the checkpoints were chosen" in (RESULTS / "tables/test_good.md").read_text()
     assert "at 48 px, with haze of severity 2" in (RESULTS / "tables/test_hazy.md").read_text()
 
 
@@ -80,6 +81,12 @@ def test_every_degradation_with_one_model():
     psnr = found.loc["identity"].set_index("degradation")["psnr"]
     assert psnr["111"] == pytest.approx(table("table1")["psnr"]["identity"])
     assert all(psnr[f"{fault}1"] > psnr[f"{fault}2"] > psnr[f"{fault}3"] for fault in FAULTS)
+
+
+def test_rows_that_differ_only_in_inference_share_their_trainings():
+    clinic_with(seeds=[0, 1], ablation={"method": "toy", "setting": "strength", "values": [0.5, 1]})
+    run_here()
+    assert steps_taken() == 4 and "compared seed by seed" in (RESULTS / "tables/table2.md").read_text()
 
 
 def test_noise_has_the_variance_of_its_model():

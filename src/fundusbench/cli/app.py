@@ -3,7 +3,7 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -29,6 +29,18 @@ Bits = Annotated[
         metavar="N", min=8, max=16, help="The depth of 16-bit files that leave most of their range unused."
     ),
 ]
+Config = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="As given to Snakemake; one for each key.")
+]
+
+
+def pairs(config: list[str] | None) -> dict[str, Any]:
+    import yaml
+
+    try:
+        return {key: yaml.safe_load(value) for key, value in (each.split("=", 1) for each in config or [])}
+    except (ValueError, yaml.YAMLError):
+        raise typer.BadParameter("give KEY=VALUE, with the value in YAML", param_hint="--config") from None
 
 
 def given(**options: str | None) -> dict[str, str]:
@@ -81,11 +93,16 @@ def keep(
     drive: Drive = None,
     methods: Methods = None,
     seeds: Seeds = None,
+    config: Config = None,
 ) -> None:
     """Declare an edit to the code harmless, and keep its models."""
     from fundusbench.cli.keep import keep
 
-    keep(names, reason, given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds))
+    keep(
+        names,
+        reason,
+        given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config),
+    )
 
 
 @app.command()
@@ -99,11 +116,16 @@ def clean(
     drive: Drive = None,
     methods: Methods = None,
     seeds: Seeds = None,
+    config: Config = None,
 ) -> None:
     """Free the disk of unused models and checkpoints. It lists them, and asks."""
     from fundusbench.cli.clean import clean
 
-    clean(names or [], yes, given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds))
+    clean(
+        names or [],
+        yes,
+        given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config),
+    )
 
 
 @app.command("methods")

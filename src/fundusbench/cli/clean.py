@@ -18,6 +18,8 @@ from fundusbench.planning.tables import plan_tables
 from fundusbench.runtime.locks import is_locked
 from fundusbench.runtime.models import MODEL_FOLDERS, Model, read_model
 from fundusbench.runtime.provenance import PROVENANCE, read_provenance
+from fundusbench.runtime.recipes import Recipe
+from fundusbench.settings import Values
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Item:
     what: str
 
 
-def clean(names: list[str], yes: bool, overrides: dict[str, str]) -> None:
-    review = plan_tables(Plan(load_config(overrides)))
+def clean(names: list[str], yes: bool, overrides: Values) -> None:
+    review = plan_tables(Plan(load_config(dict(overrides))))
     found = models_of(review, jobs_named(review, names)) if names else unused(review)
     items = {item.folder: item for item in found if item.folder.exists()}
     if not items:
@@ -56,13 +58,13 @@ def unused(review: Review) -> Iterator[Item]:
     for model in store.models():
         undecided = any(each.unknown and each.accepts(model.recipe) for each in wanted)
         # Only a preset's own config can tell whether it still asks for a model.
-        ours = model.record.preset == results.name or not results.with_name(model.record.preset).exists()
+        ours = model.record.preset == results.name
         if ours and model.record.weights not in held and model.folder not in used and not undecided:
             yield Item(model.folder, f"{described(model)} that no run uses{unlike(review, model)}")
     for folder in sorted(store.folder.glob("unknown-*")):
         yield Item(folder, "weights of unknown origin")
 
-    finished = {model.recipe.key for model in store.models()}
+    finished = {model.recipe.key for model in store.models() if model.is_usable(store.checksums)}
     for checkpoint in store.checkpoints():
         if checkpoint.folder.is_relative_to(results) and not is_locked(checkpoint.folder):
             if checkpoint.recipe.key in finished:
@@ -78,15 +80,23 @@ def unused(review: Review) -> Iterator[Item]:
 
 def models_of(review: Review, jobs: list[str]) -> Iterator[Item]:
     """Every copy, so that these jobs train afresh."""
-    wanted = [review.wanted(job) for job in jobs]
+    wanted = [(review.wanted(job), review.store.predecessor(review.results, job)) for job in jobs]
+
+    def is_meant(recipe: Recipe) -> bool:
+        # Until the data are prepared, a model of other photographs would fit too.
+        return any(
+            each.accepts(recipe) and (not each.unknown or (last and last.key == recipe.key))
+            for each, last in wanted
+        )
+
     for model in (*review.store.models(), *in_place(review)):
-        if any(each.accepts(model.recipe) for each in wanted):
+        if is_meant(model.recipe):
             yield Item(model.folder, described(model))
     for checkpoint in review.store.checkpoints():
-        if any(each.accepts(checkpoint.recipe) for each in wanted):
+        if is_meant(checkpoint.recipe):
             yield Item(checkpoint.folder, "a checkpoint")
     for folder, model in review.carried.items():
-        if any(each.accepts(model.recipe) for each in wanted):
+        if is_meant(model.recipe):
             yield Item(folder, "a copy that version 0.1 kept")
 
 

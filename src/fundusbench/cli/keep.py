@@ -7,28 +7,42 @@ from fundusbench.planning.config import load_config
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review, listed
 from fundusbench.planning.tables import plan_tables
-from fundusbench.runtime.models import Checkpoint, Model, read_model
-from fundusbench.runtime.recipes import HarmlessEdit
+from fundusbench.runtime.models import Checkpoint, Model
+from fundusbench.runtime.recipes import HarmlessEdit, Recipe, Wanted, same_code
+from fundusbench.settings import Values
 from fundusbench.util.validation import unknown
 
 ALL = "all"
 
 
-def keep(names: list[str], reason: str, overrides: dict[str, str]) -> None:
+def keep(names: list[str], reason: str, overrides: Values) -> None:
     if not (reason := " ".join(reason.split()).rstrip(".")):
         raise BenchError("--reason is empty: say why the edit cannot change the weights")
-    review = plan_tables(Plan(load_config(overrides)))
-    kept, refused = [], {}
-    for job in jobs_named(review, [] if ALL in names else names):
-        if review.stored(job):
-            continue
-        if copies := latest_but_for_code(review, job):
-            declare(review, job, copies, reason)
+    review = plan_tables(Plan(load_config(dict(overrides))))
+    waiting = [
+        job
+        for job in jobs_named(review, [] if ALL in names else names)
+        if not review.store.find(review.wanted(job))
+    ]
+    candidates = {job: differing_in_code(review, job) for job in waiting}
+    everything = [each for copies in candidates.values() for each in copies]
+    before = {each.recipe.name: each.recipe.code for each in sorted(everything, key=last_used)}
+    kept, refused, changed = [], {}, dict[str, None]()
+    for job in waiting:
+        wanted = review.wanted(job)
+        # The declaration is about the latest edit, and must not revive a model from before an earlier one.
+        if copies := [each for each in candidates[job] if had_code(each.recipe, before[each.recipe.name])]:
+            for copy in copies:
+                declare(wanted, copy, reason)
             kept.append(job)
-        elif earlier := review.store.predecessor(review.results, job):
-            refused[job] = " and ".join(review.wanted(job).differences(earlier)) or "its files are damaged"
+            changed.update(dict.fromkeys(wanted.edited(copies[0].recipe)))
+        elif not review.stored(job) and (earlier := review.store.predecessor(review.results, job)):
+            refused[job] = (
+                " and ".join(wanted.differences(earlier)) or "it is damaged, or older than the edit"
+            )
     if kept:
-        print(f"Keeping {listed(kept)}. The tables will say that an edit was declared harmless.")
+        where = f" to {', '.join(changed)}" if changed else ""
+        print(f"Keeping {listed(kept)}. The tables will say that an edit{where} was declared harmless.")
     if refused:
         causes = "; ".join(f"{listed([job])}: {cause}" for job, cause in refused.items())
         raise BenchError(
@@ -46,21 +60,30 @@ def jobs_named(review: Review, names: list[str]) -> list[str]:
     return [job for job, name in models.items() if name in names or not names]
 
 
-def latest_but_for_code(review: Review, job: str) -> list[Model | Checkpoint]:
-    """Every copy of the model that the job would have taken before the edit."""
-    wanted, store = review.wanted(job), review.store
-    in_place = read_model(review.results / job)
-    finished = [each for each in (*store.models(), in_place) if each and each.is_usable(store.checksums)]
-    begun = sorted(store.checkpoints(), key=lambda each: each.folder.stat().st_mtime)
-    every: list[Model | Checkpoint] = [*begun, *finished]
-    fitting = [each for each in every if not wanted.differences(each.recipe)]
-    return [each for each in fitting if each.recipe.key == fitting[-1].recipe.key]
-
-
-def declare(review: Review, job: str, copies: list[Model | Checkpoint], reason: str) -> None:
+def differing_in_code(review: Review, job: str) -> list[Model | Checkpoint]:
     wanted = review.wanted(job)
-    changed = wanted.edited(copies[0].recipe)
-    edit = HarmlessEdit(code=wanted.recipe.code, changed=changed, reason=reason, date=str(date.today()))
-    for copy in copies:
-        copy.recipe.harmless_edits.append(edit)
-        copy.save_recipe()
+    copies = (
+        each for each in review.copies() if isinstance(each, Checkpoint) or each.is_usable(review.checksums)
+    )
+    return [each for each in copies if not (wanted.differences(each.recipe) or wanted.accepts(each.recipe))]
+
+
+def last_used(copy: Model | Checkpoint) -> float:
+    return copy.folder.stat().st_mtime
+
+
+def declare(wanted: Wanted, copy: Model | Checkpoint, reason: str) -> None:
+    changed, today = wanted.edited(copy.recipe), str(date.today())
+    copy.recipe.harmless_edits.append(
+        HarmlessEdit(code=wanted.recipe.code, changed=changed, reason=reason, date=today)
+    )
+    copy.recipe.assumed.update(wanted.new_defaults(copy.recipe))
+    copy.save_recipe()
+
+
+def had_code(recipe: Recipe, code: dict[str, str]) -> bool:
+    """A first phase may have fewer parts than its branches."""
+    return any(
+        same_code(each | code, code | each)
+        for each in (recipe.code, *(edit.code for edit in recipe.harmless_edits))
+    )

@@ -19,6 +19,7 @@ from fundusbench.planning.format1_code import old_digest
 from fundusbench.planning.models import Run, data_read, preparation
 from fundusbench.planning.plan import Plan
 from fundusbench.plugins import discovery
+from fundusbench.plugins.meta import MethodMeta
 from fundusbench.runtime.checksums import stamp
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.models import RECIPE, Checkpoint, Model, Store
@@ -152,36 +153,37 @@ class Migration:
     def method_recipe(self, old: OldJob) -> Recipe:
         name, settings, paired = (old.settings[key] for key in ("method", "settings", "paired"))
         prepared, reads = self.data(old.inputs["data"], paired)
-        code = {name: old.code, LOOP: old.code}
+        code, method = {name: old.code, LOOP: old.code}, self.method(name)
         modules = "fundusbench.jobs.train", f"fundusbench.methods.{name}"
         if old.code == old_digest(*modules, own_plugins=False):
             code = {name: RELEASED, LOOP: RELEASED}
-        elif name in discovery.found("methods") and old.code == old_digest(*modules, own_plugins=True):
-            code = {name: training_code(name, discovery.read_method(name).roots).digest, LOOP: RELEASED}
+        elif method and old.code == old_digest(*modules, own_plugins=True):
+            code = {name: training_code(name, method.roots).digest, LOOP: RELEASED}
+        if method:  # format 1 did not follow a method's own files, so today's must do
+            reads["files"] = Identity(content=self.plan.own_files(method, settings))
         if "segmenter" in old.inputs:
             code[SEGMENTING] = code[LOOP]
             reads["segmenter/weights"] = self.file_in(old.inputs["segmenter"], "weights.safetensors")
         if "pretrained" in old.inputs:
             reads["pretrained/weights"] = self.file_in(old.inputs["pretrained"], "sha256.txt")
-        trunk = self.inputs.get(old.inputs.get("trunk", ""))
-        start = trunk[1].settings["stop"] if trunk else self.share_of_first_phase(old)
+        trunk, branch = self.inputs.get(old.inputs.get("trunk", "")), method and method.meta.branch
+        start = settings.get(branch.at, 0) if branch and "trunk" in old.inputs else 0
         return Recipe(
             name=name,
             code=code,
             settings=settings,
             preparation=prepared,
             seed=old.settings["seed"],
-            start=start,
+            start=trunk[1].settings["stop"] if trunk else start,
             stop=old.settings.get("stop", 1),
             reads=reads,
         )
 
-    def share_of_first_phase(self, old: OldJob) -> float:
-        method = self.plan.methods.get(old.settings["method"])
-        branch = (
-            method.meta.branch if isinstance(method, discovery.Plugin) and "trunk" in old.inputs else None
-        )
-        return old.settings["settings"].get(branch.at, 0) if branch else 0
+    def method(self, name: str) -> discovery.Plugin[MethodMeta] | None:
+        try:
+            return discovery.read_method(name) if name in discovery.found("methods") else None
+        except BenchError:
+            return None
 
     def file_in(self, checksum: str, name: str) -> Identity:
         """As the job that makes this file now identifies it."""
@@ -199,8 +201,10 @@ class Migration:
         code = {name: old.settings["source"]}
         if (method := self.plan.config.external.get(name)) and method.train:
             files = external.source_of(self.plan, name, method, f"{method.train} {method.enhance}")
+            today = external.recipe_of(self.plan, method, Run(name, old.settings["seed"]))
+            reads |= today.reads
             if fingerprint(list(files.items())) == old.settings["source"]:
-                code = external.recipe_of(self.plan, method, Run(name, old.settings["seed"])).code
+                code = today.code
         settings, seed = {"train": old.settings["command"]}, old.settings["seed"]
         return Recipe(name=name, code=code, settings=settings, preparation=prepared, seed=seed, reads=reads)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from fundusbench.runtime.source import bound_names, read_module
 from fundusbench.util.files import fingerprint
-from fundusbench.util.paths import PACKAGE
+from fundusbench.util.paths import PACKAGE, ROOT
 
 
 @cache
@@ -23,14 +23,14 @@ def released_modules() -> dict[str, tuple[str, list[str]]]:
 
 
 def old_digest(*modules: str, own_plugins: bool) -> str:
-    """With `own_plugins`, the files in `methods/` are taken as they are now, and not as released."""
+    """With `own_plugins`, the user's own files in `methods/` are taken as they are now."""
     digests, waiting, seen = {}, list(modules), set()
     for name in waiting:
         if name and name not in seen:
             seen.add(name)
             waiting.append(name.rpartition(".")[0])
             module = read_module(name) if own_plugins and name.startswith("fundusbench.methods.") else None
-            if module:
+            if module and not (name in released_modules() and module.path.is_relative_to(ROOT)):
                 digests[name] = fingerprint(tokens(module.tree))
                 waiting += [full for _, full in module.imported]
             elif name in released_modules():

@@ -8,7 +8,7 @@ from pathlib import Path
 from fundusbench.planning.format1 import Migration
 from fundusbench.planning.plan import Plan
 from fundusbench.runtime.job import PlannedJob
-from fundusbench.runtime.models import MODEL_FOLDERS, Store, read_model
+from fundusbench.runtime.models import MODEL_FOLDERS, Checkpoint, Model, Store, read_model
 from fundusbench.runtime.provenance import (
     Provenance,
     changed_sources,
@@ -31,6 +31,7 @@ class Review:
         self.results, self.checksums = self.plan.config.results, self.plan.checksums
         self.store = Store(self.results, self.checksums)
         self.keep_models()
+        self.record_new_defaults()
 
     def keep_models(self) -> None:
         """Copy every model that lies in a run's folder to the store, before Snakemake can delete it."""
@@ -47,6 +48,20 @@ class Review:
                 checksum = fingerprint(sorted(self.checksums.of(folder / name) for name in names))
                 if kept := self.store.set_aside(folder, checksum):
                     self.set_aside[folder] = kept
+
+    def copies(self) -> list[Model | Checkpoint]:
+        """Every model and checkpoint that a job of this plan could take."""
+        in_place = (read_model(self.results / name) for name, job in self.plan.jobs.items() if job.model)
+        return [*self.store.models(), *filter(None, in_place), *self.store.checkpoints()]
+
+    def record_new_defaults(self) -> None:
+        """Once, so that a later change of such a default does train the model again."""
+        wanted = [job.model for job in self.plan.jobs.values() if job.model]
+        for copy in self.copies():
+            for each in wanted:
+                if each.accepts(copy.recipe) and (defaults := each.new_defaults(copy.recipe)):
+                    copy.recipe.assumed.update(defaults)
+                    copy.save_recipe()
 
     def holds(self, name: str) -> Provenance | None:
         """The record of a job's result, if running the job again would change nothing."""

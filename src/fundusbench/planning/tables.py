@@ -96,7 +96,9 @@ def plan_row(plan: Plan, name: str, overrides: Mapping[str, float], further: lis
         label=method.meta.label,
         supervision=method.meta.supervision,
         runs=folders,
-        first_phases=[each for model in models for each in model.inputs.get("first_phase", [])],
+        first_phases=[
+            each.inputs.get("first_phase", [each.model.recipe.key])[0] for each in models if each.model
+        ],
         trained=trained,
         samples=plan.method_settings(method, overrides).get("samples"),  # type: ignore[arg-type]
         shortened=trained and usual != method.defaults,
@@ -148,6 +150,7 @@ def lay_out(plan: Plan, rows: list[Row], ablation: list[Row]) -> Layout:
             folder=images_of(plan, test_set),
             size=test_set.size,
             degradation=selection.degradation.code if selection.degradation else None,
+            part=selection.part,
             drawn=data.is_synthetic(test_set.dataset),
             trained_on=config.vessels[0] if borrows else "",
             models={"segmenters/judge": "The judge"} if test_set is data.probes else {},

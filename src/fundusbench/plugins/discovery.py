@@ -85,6 +85,9 @@ def read_method(name: str) -> Plugin[MethodMeta]:
     for setting in plugin.meta.inference:
         if setting not in fields or setting in TrainingSettings.model_fields:
             raise BenchError(f"{where}: `inference` lists `{setting}`, which is no setting of its own")
+    if branch := plugin.meta.branch:
+        for setting in {branch.at, *branch.settings} - {*fields, "segmenter"}:
+            raise BenchError(f"{where}: `branch`: {unknown('setting', setting, fields)}")
     return plugin
 
 

@@ -37,7 +37,7 @@ class Row(Strict):
     label: str
     supervision: str
     runs: list[str]  # their folders, one for each seed
-    first_phases: list[str] = Field(default_factory=list)  # those that the runs branch from, if any
+    first_phases: list[str] = Field(default_factory=list)  # or whole trainings; rows may share them
     trained: bool = False
     external: bool = False
     samples: int | None = None
@@ -68,6 +68,7 @@ class Images(Strict):
     folder: str  # under the results
     size: int
     degradation: str | None
+    part: str = "test"
     drawn: bool = False
     trained_on: str = ""  # for a vessel set that is for testing only, the set that its segmenters learn from
     models: dict[str, str] = Field(default_factory=dict)  # as for a row

@@ -50,6 +50,8 @@ class Notes:
         if images.kind == PROBES:
             return f"Altered test photographs: {images.label} ({self.count(images, 'plain')})"
         tested = self.count(images, "test")
+        if images.part == "validation":
+            return f"Validation photographs, on which the checkpoints were chosen: {images.label} ({tested})"
         if images.kind != "vessels":
             return f"Test {images.kind}: {images.label} ({tested})"
         if not images.trained_on:
@@ -98,7 +100,7 @@ def legend(summary: Summary, measures: list[Measure]) -> Iterator[str]:
         yield "Bold marks the best, and all that tie with it (paired t tests, Holm's correction, 5%)."
     branches = [tuple(row.first_phases) for row in rows if row.first_phases]
     if reseeded and len(set(branches)) < len(branches):
-        yield "Rows that branch from the same first phases are compared seed by seed."
+        yield "Rows that share their trainings, or the first phase of them, are compared seed by seed."
     if summary.baseline:
         yield "† is worse than no enhancement (paired, Holm, 5%)."
     if any(summary.cell(row, each).failed for row in rows for each in measures):

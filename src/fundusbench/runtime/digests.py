@@ -27,6 +27,7 @@ class Code:
     definitions: dict[str, str]  # each one's own digest, to say which have changed
     libraries: frozenset[str]  # by the names under which they are imported
     texts: frozenset[str]  # the strings in plug-ins, which may name files
+    plugins: frozenset[Module]  # the plug-ins and helpers that it reaches
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Outline:
                 self.tokens.append("raise")
             case ast.Assert(test):
                 self.add(["assert", test])
-            case ast.ClassDef(name) if self.scope.for_training and name.endswith("Settings"):
+            case ast.ClassDef() if self.scope.for_training and self.is_settings(node):
                 self.add_settings(node)
             case ast.JoinedStr(values):  # some versions pad an f-string with empty strings
                 self.add([value for value in values if getattr(value, "value", None) != ""])
@@ -82,9 +83,25 @@ class Outline:
             case _:
                 self.tokens.append(repr(node))
 
+    def is_settings(self, node: ast.ClassDef) -> bool:
+        """Whether it is one of the benchmark's classes of training settings, or extends one."""
+        if self.module.name == "fundusbench.settings":
+            return node.name != "Strict"
+        for module, rest in (resolve(full) for base in node.bases if (full := self.full_name(base))):
+            base = module.definitions.get(rest[0], [node])[0] if module and rest else node
+            if (
+                module
+                and base is not node
+                and isinstance(base, ast.ClassDef)
+                and Outline(module, self.scope).is_settings(base)
+            ):
+                return True
+        return False
+
     def add_settings(self, node: ast.ClassDef) -> None:
         """Its methods count, and so do those of its fields' types."""
-        fields = [each for each in node.body if isinstance(each, ast.AnnAssign)]
+        annotated = (each for each in node.body if isinstance(each, ast.AnnAssign))
+        fields = [each for each in annotated if "ClassVar" not in ast.unparse(each.annotation)]
         self.add([node.bases, [each for each in node.body if each not in fields]])
         types = Outline(self.module, self.scope)
         types.add([each.annotation for each in fields])
@@ -186,4 +203,5 @@ def reached_code(roots: tuple[Definition, ...], scope: Scope) -> Code:
         {f"{name} in {module.path.name}": own_digest(module, name, scope) for module, name in outlines},
         frozenset(libraries - sys.stdlib_module_names - {"fundusbench"}),
         frozenset(text for each in outlines.values() for text in each.texts),
+        frozenset(module for module, _ in outlines if module.is_plugin),
     )

@@ -107,7 +107,9 @@ class Store:
                     continue
 
     def find_checkpoint(self, wanted: Wanted) -> Checkpoint | None:
-        return next((each for each in self.checkpoints() if wanted.accepts(each.recipe)), None)
+        """One that the user has asked to keep wins over one that was begun after the edit."""
+        fitting = (each for each in self.checkpoints() if wanted.accepts(each.recipe))
+        return min(fitting, key=lambda each: wanted.has_code_of(each.recipe), default=None)
 
     def predecessor(self, results: Path, name: str) -> Recipe | None:
         """What the job `name` of this preset last finished or, failing that, began."""

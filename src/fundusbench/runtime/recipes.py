@@ -72,9 +72,12 @@ class Recipe(Strict):
     # These say more about it, and are no part of its key.
     definitions: dict[str, str] = Field(default_factory=dict)
     harmless_edits: list[HarmlessEdit] = Field(default_factory=list)
+    assumed: dict[str, JsonValue] = Field(default_factory=dict)  # later settings, at their first defaults
 
     def digest(self, reads: Mapping[str, str]) -> str:
-        return fingerprint(self.model_dump(exclude={"reads", "definitions", "harmless_edits"}), reads)
+        return fingerprint(
+            self.model_dump(exclude={"reads", "definitions", "harmless_edits", "assumed"}), reads
+        )
 
     def excuse(self, code: Mapping[str, str]) -> HarmlessEdit | None:
         """The declaration that lets this model stand in for one trained by `code`, if it needs one."""
@@ -116,14 +119,18 @@ class Wanted(Strict):
     def has_code_of(self, stored: Recipe) -> bool:
         return same_code(stored.code, self.recipe.code)
 
+    def new_defaults(self, stored: Recipe) -> dict[str, JsonValue]:
+        """A setting that did not exist when `stored` was trained is taken to have been at its default."""
+        known = stored.settings | stored.assumed
+        return {name: self.recipe.settings[name] for name in self.at_default if name not in known}
+
     def differences(self, stored: Recipe) -> list[str]:
         """Those that no one can declare harmless, in words."""
         ours = self.recipe
         if (stored.name, stored.seed) != (ours.name, ours.seed):
             return [f"it was {stored.name} with seed {stored.seed}"]
-        assumed = {name: ours.settings[name] for name in self.at_default}
         found = [
-            *changed_values(assumed | stored.settings, ours.settings),
+            *changed_values(self.new_defaults(stored) | stored.assumed | stored.settings, ours.settings),
             *changed_values(stored.preparation, ours.preparation),
         ]
         if not found and (stored.start, stored.stop) != (ours.start, ours.stop):
@@ -137,7 +144,7 @@ class Wanted(Strict):
     def edited(self, stored: Recipe) -> list[str]:
         """The definitions that are not as they were."""
         before, now = stored.definitions, self.recipe.definitions
-        if not before:
+        if not before:  # version 0.1 recorded none
             return []
         known = set(before.values())
         return [name for name in now if now[name] not in known]

@@ -1,6 +1,6 @@
 # Digests of code that is known to train the same weights. They let models outlive an upgrade.
 #
-# tests/test_retraining.py fails if today's digest is missing here. If your edit leaves the weights as they
+# tests/test_planning.py fails if today's digest is missing here. If your edit leaves the weights as they
 # were, which tests/test_golden.py shows, append the digest. If it changes them, replace that line's digests
 # with it, and say in the changelog which models are trained again.
 

@@ -26,7 +26,7 @@ class Module:
     @cached_property
     def definitions(self) -> dict[str, list[ast.stmt]]:
         """The classes, functions and constants at the top level, with the statements that bind each."""
-        found = defaultdict(list)
+        found: dict[str, list[ast.stmt]] = defaultdict(list)
         for statement in self.tree.body:
             for name in bound_names(statement):
                 found[name].append(statement)
@@ -49,7 +49,7 @@ class Module:
     @cached_property
     def imports(self) -> dict[str, str]:
         """What each imported name stands for."""
-        found = {}
+        found: dict[str, str] = {}
         for alias, full in self.imported:
             if alias.name == "*":
                 origin = read_module(present_name(full.removesuffix(".*")))

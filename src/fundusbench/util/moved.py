@@ -10,6 +10,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "fundusbench.data.alterations": "fundusbench.data.degradation.alterations",
+    "fundusbench.data.manifest": "fundusbench.data.sources.manifest",
     "fundusbench.fidelity": "fundusbench.scoring.fidelity",
     "fundusbench.losses": "fundusbench.nn.losses",
     "fundusbench.networks": "fundusbench.nn",
