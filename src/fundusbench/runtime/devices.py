@@ -49,9 +49,10 @@ def own_gpu() -> Iterator[str]:
         return
     locks = Path(tempfile.gettempdir(), f"fundusbench-{getpass.getuser()}")
     locks.mkdir(exist_ok=True)
+    host = socket.gethostname()  # nodes may share their temporary folder
     while True:
         for gpu in gpus:
-            lock = FileLock(locks / f"gpu-{gpu.replace('/', '-')}")
+            lock = FileLock(locks / f"{host}-gpu-{gpu.replace('/', '-')}")
             with suppress(Timeout):
                 lock.acquire(blocking=False)
             if lock.is_locked:
