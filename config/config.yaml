@@ -15,3 +15,4 @@ drive: data/DRIVE
 #   partition: cpu
 #   gpu_partition: gpu
 #   gpu_type: a100
+#   max_hours: 24  # the partitions' limit; docs/cluster.md has the other keys

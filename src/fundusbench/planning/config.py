@@ -4,7 +4,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from fundusbench.data.degradation.kinds import TrainingDegradation
 from fundusbench.data.sources.split import Split
@@ -74,7 +82,19 @@ class Slurm(Strict):
     partition: str | None = None
     gpu_partition: str | None = None
     gpu_type: str | None = None
-    training_hours: PositiveInt = 24  # a job that runs out of time is resumed
+    gres: str | None = None  # for a site that wants GPUs asked for as in `--gres=gpu:a100:1`
+    constraint: str | None = None  # on the nodes of jobs that use a GPU
+    qos: str | None = None
+    gpu_qos: str | None = None
+    max_hours: PositiveFloat | None = None  # of any job; a training that runs out of time is resumed
+    training_hours: PositiveFloat | None = None  # by default `max_hours`, or else 24
+    nice: NonNegativeInt = 1000  # how far each seed's jobs stand behind those of the seed before
+
+    @model_validator(mode="after")
+    def one_way(self) -> Self:
+        if self.gres and self.gpu_type:
+            raise ValueError("give either `gpu_type` or `gres`, which can name the type: gpu:TYPE:1")
+        return self
 
 
 class Config(Strict):
@@ -110,6 +130,7 @@ class Config(Strict):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: PositiveInt = 1  # of each job
     slurm: Slurm = Slurm()
+    environment: str | None = None  # a conda environment file, in place of environment.yml
 
     @property
     def results(self) -> Path:

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Config, External
 from fundusbench.planning.datasets import Data
-from fundusbench.planning.versions import version
+from fundusbench.planning.versions import ENVIRONMENT, version
 from fundusbench.plugins import discovery
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.files import files_of
@@ -30,7 +30,8 @@ Inputs = Mapping[str, str | Iterable[str] | None]
 
 class Plan:
     def __init__(self, config: Config, use_conda: bool = False) -> None:
-        self.config, self.use_conda = config, use_conda
+        self.config, self.environment = config, Path(config.environment or ENVIRONMENT).resolve()
+        self.pins = self.environment if use_conda else None
         self.jobs: dict[str, PlannedJob] = {}  # each after all that it needs
         self.checksums = Checksums(SCRATCH / "checksums.json")
         self.data = Data(config)
@@ -84,7 +85,7 @@ class Plan:
                 },
                 roots=roots,
                 code=code.digest,
-                libraries=dict(version(library, self.use_conda) for library in sorted(code.libraries)),
+                libraries=dict(version(library, self.pins) for library in sorted(code.libraries)),
                 watched=fingerprint(watched),
                 model=model,
                 files=list(files),

@@ -14,7 +14,6 @@ from fundusbench.planning.plan import SCRATCH, Plan
 from fundusbench.planning.resources import Wildcards
 from fundusbench.planning.review import Review
 from fundusbench.planning.tables import plan_tables
-from fundusbench.planning.versions import ENVIRONMENT
 from fundusbench.runtime.job import PLAN_VARIABLE, PlannedJob, SavedPlan
 from fundusbench.runtime.models import read_model
 from fundusbench.util.files import fingerprint, replacing
@@ -59,7 +58,7 @@ class Session:
             forced=forced,
             config=config,
             environments={name: str(Path(file).resolve()) for name, file in own.items()}
-            | {"fundusbench": str(ENVIRONMENT)},
+            | {"fundusbench": str(plan.environment)},
         )
         session = cls(snapshot, review)
         session.save(review)

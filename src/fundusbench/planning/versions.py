@@ -3,7 +3,9 @@
 import re
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
+from fundusbench.util.files import read_text
 from fundusbench.util.paths import ROOT
 
 ENVIRONMENT = ROOT / "environment.yml"
@@ -17,10 +19,8 @@ DISTRIBUTIONS = {  # of the libraries that are imported by another name
 
 
 @cache
-def pinned() -> dict[str, str]:
-    pins = re.findall(
-        r"^ *- *([\w.-]+) *==? *([^\s#]+)", ENVIRONMENT.read_text(encoding="utf-8"), re.MULTILINE
-    )
+def pinned(environment: Path) -> dict[str, str]:
+    pins = re.findall(r"^ *- *(\w[\w.-]*) *==? *([^\s#]+)", read_text(environment), re.MULTILINE)
     return {normalised(name): version for name, version in pins}
 
 
@@ -35,11 +35,11 @@ def providers() -> dict[str, list[str]]:
 
 
 @cache
-def version(library: str, use_conda: bool) -> tuple[str, str]:
-    """A library's distribution and its version: as pinned for conda, or else as installed here."""
+def version(library: str, environment: Path | None) -> tuple[str, str]:
+    """A library's distribution and its version: as conda's `environment` pins it, or as installed."""
     name = normalised(DISTRIBUTIONS.get(library, library))
-    if use_conda and name in pinned():
-        return name, pinned()[name]
+    if environment and name in pinned(environment):
+        return name, pinned(environment)[name]
     try:
         return name, metadata.version(name)
     except metadata.PackageNotFoundError:
