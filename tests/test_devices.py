@@ -40,7 +40,7 @@ def test_visible_gpus(four_gpus, monkeypatch, allowed, gpus):
 def test_jobs_that_ask_at_once_get_a_gpu_each(four_gpus, tmp_path):
     (tmp_path / "enhance.py").write_text(ENHANCE)
     external = {name: {"enhance": f"{sys.executable} enhance.py {{input}} {{output}}"} for name in "abc"}
-    targets = [f"results/demo/runs/{name}/command_output" for name in external]
+    targets = [f"results/demo/runs/{name}/command_output/eyeq" for name in external]
     configure(tmp_path, methods=list(external), external=external)
     fundusbench(tmp_path, "run", *targets, "--cores", "8", CUDA_VISIBLE_DEVICES="1,3")
     uses = sorted(

@@ -5,6 +5,8 @@ Each rule begins with `jobs = session.jobs(PATTERN)`, which names the folders th
     jobs.input(NAME)   an input whose path depends on the method or the config; some jobs have none
     jobs.outdated      reruns a job whose code, settings, data or libraries have changed, or whose
                        result is damaged. Snakemake's own triggers are off: see profiles/default.
+
+`needs(STAGE)` gives the memory, time and GPU that planning/resources.py lists for a stage.
 """
 
 import gc
@@ -15,8 +17,10 @@ from pathlib import Path
 from snakemake_interface_executor_plugins.settings import DeploymentMethod, ExecMode
 
 from fundusbench.errors import BenchError
-from fundusbench.planning.resources import Machine
+from fundusbench.planning import executor
+from fundusbench.planning.resources import GPUS_VARIABLE, Machine
 from fundusbench.planning.session import Session
+from fundusbench.planning.unlocking import unlock_after_a_kill
 from fundusbench.util.explain import explain
 from fundusbench.util.paths import ROOT
 
@@ -28,6 +32,9 @@ try:
         asked = workflow.dag_settings
         forced = bool(asked and (asked.forcerun or asked.forceall or asked.forcetargets))
         session = Session.start(config, USE_CONDA, forced)
+        executor.install(session.plan)
+        if not workflow.output_settings.dryrun:
+            unlock_after_a_kill()
     else:
         session = Session.resume()
 except (BenchError, OSError) as error:
@@ -40,9 +47,8 @@ RESULTS = session.plan.results
 ENVIRONMENTS = session.plan.environments
 ENVIRONMENT = ENVIRONMENTS["fundusbench"]
 THREADS = session.plan.config.threads
-TRAINING_MINUTES = 60 * session.plan.config.slurm.training_hours
 machine = Machine(session.plan.config, lambda: workflow.non_local_exec or workflow.remote_exec)
-needs = machine.needs
+needs, by_seed = machine.needs, machine.priority
 
 # Paths travel as variables, so that moving the checkout changes no rule.
 os.environ.update(
@@ -57,10 +63,12 @@ if not USE_CONDA:  # so that a method's own command finds this environment, acti
 def stage(name, *inputs, folder="{output:q}", python="$FUNDUSBENCH_PYTHON"):
     """The command that runs `fundusbench/stages/NAME.py` on these of the rule's inputs."""
     options = "".join(f" --{each} {{input.{each}:q}}" for each in inputs)
+    gpus = os.environ.get(GPUS_VARIABLE, "{resources.gpu}")
     # `exec` lets SIGTERM through, and `tee` outlasts it, so a stopped job can save and say so.
     return (
         f'exec "{python}" "$FUNDUSBENCH_LAUNCH" {name} {folder}{options}'
-        " --threads {threads} --gpus {resources.gpu} > >(trap '' INT TERM; tee {log:q} >&2) 2>&1"
+        f" --threads {{threads}} --gpus {gpus}"
+        " > >(trap '' INT TERM; tee {log:q} >&2) 2>&1"
     )
 
 

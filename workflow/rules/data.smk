@@ -12,7 +12,7 @@ rule synthesise:
     log:
         jobs.log,
     resources:
-        **needs(gigabytes=2, minutes=30),
+        **needs("synthesise"),
     conda:
         ENVIRONMENT
     shell:
@@ -35,7 +35,7 @@ rule prepare:
         jobs.log,
     threads: THREADS
     resources:
-        **needs(gigabytes=4, minutes=120),
+        **needs("prepare"),
     conda:
         ENVIRONMENT
     shell:
@@ -56,7 +56,7 @@ rule training_set:
         jobs.log,
     threads: THREADS
     resources:
-        **needs(gigabytes=4, minutes=120),
+        **needs("degrade"),
     conda:
         ENVIRONMENT
     shell:
@@ -79,7 +79,7 @@ rule test_set:
         test_set="(?!probes/)[^/]+",
     threads: THREADS
     resources:
-        **needs(gigabytes=4, minutes=120),
+        **needs("degrade"),
     conda:
         ENVIRONMENT
     shell:
@@ -101,7 +101,7 @@ rule probe:
         jobs.log,
     threads: THREADS
     resources:
-        **needs(gigabytes=4, minutes=60),
+        **needs("probe"),
     conda:
         ENVIRONMENT
     shell:
@@ -121,7 +121,7 @@ rule augment:
     log:
         jobs.log,
     resources:
-        **needs(gigabytes=4, minutes=60),
+        **needs("augment"),
     conda:
         ENVIRONMENT
     shell:

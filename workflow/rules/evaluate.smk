@@ -15,9 +15,10 @@ rule enhance:
         jobs.log,
     wildcard_constraints:
         run=f"(?!{session.external_runs}/)[^/]+",
+    priority: by_seed
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=120, gpu=jobs.uses_gpu),
+        **needs("enhance", gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
@@ -40,9 +41,10 @@ rule score:
         jobs.log,
     wildcard_constraints:
         scores=r"scores(\.[^/]+)?",  # a further test set adds its name
+    priority: by_seed
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=120, gpu=jobs.uses_gpu),
+        **needs("score", gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
@@ -69,9 +71,10 @@ rule evaluate:
         jobs.log,
     wildcard_constraints:
         task=r"\w+",
+    priority: by_seed
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=240, gpu=jobs.uses_gpu),
+        **needs("evaluate", gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:

@@ -19,7 +19,7 @@ rule export_images:
         exported="inputs/[^/]+|paired|unpaired",
     threads: THREADS
     resources:
-        **needs(gigabytes=4, minutes=60),
+        **needs("export"),
     conda:
         ENVIRONMENT
     shell:
@@ -40,9 +40,10 @@ rule train_by_command:
         jobs.log,
     wildcard_constraints:
         run=session.external_runs,
+    priority: by_seed
     threads: THREADS
     resources:
-        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=jobs.uses_gpu),
+        **needs("command", gpu=jobs.uses_gpu),
     conda:
         lambda wildcards: session.environment_of(wildcards.run)
     shell:
@@ -62,9 +63,10 @@ rule enhance_by_command:
         directory(jobs.folder),
     log:
         jobs.log,
+    priority: by_seed
     threads: THREADS
     resources:
-        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=jobs.uses_gpu),
+        **needs("command", gpu=jobs.uses_gpu),
     conda:
         lambda wildcards: session.environment_of(wildcards.run)
     shell:
@@ -86,9 +88,10 @@ rule collect:
         jobs.log,
     wildcard_constraints:
         run=session.external_runs,
+    priority: by_seed
     threads: THREADS
     resources:
-        **needs(gigabytes=4, minutes=60),
+        **needs("collect"),
     conda:
         ENVIRONMENT
     shell:

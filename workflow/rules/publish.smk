@@ -15,7 +15,7 @@ rule tables:
     log:
         jobs.log,
     resources:
-        **needs(gigabytes=4, minutes=30),
+        **needs("tables"),
     conda:
         ENVIRONMENT
     shell:
@@ -40,7 +40,7 @@ rule write_report:
     log:
         jobs.log,
     resources:
-        **needs(gigabytes=8, minutes=30),
+        **needs("report"),
     conda:
         ENVIRONMENT
     shell:

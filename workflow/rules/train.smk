@@ -14,7 +14,7 @@ rule fetch:
     localrule: True
     priority: 4
     resources:
-        **needs(gigabytes=2, minutes=60),
+        **needs("fetch"),
     conda:
         ENVIRONMENT
     shell:
@@ -36,7 +36,7 @@ rule segmenter:
     priority: 3
     threads: THREADS
     resources:
-        **needs(gigabytes=8, minutes=240, gpu=jobs.uses_gpu),
+        **needs("segmenter", gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:
@@ -61,10 +61,11 @@ rule train:
     wildcard_constraints:
         run=f"(?!{session.external_runs}/)[^/]+",
         phase="model|first_phase",
-    priority: lambda wildcards: 2 if wildcards.phase == "first_phase" else 1
+    # Within a seed, what is trained is measured before the next training starts.
+    priority: lambda wildcards: by_seed(wildcards) - (1 if wildcards.phase == "first_phase" else 2)
     threads: THREADS
     resources:
-        **needs(gigabytes=16, minutes=TRAINING_MINUTES, gpu=jobs.uses_gpu),
+        **needs("train", gpu=jobs.uses_gpu),
     conda:
         ENVIRONMENT
     shell:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from fundusbench.errors import BenchError
 from fundusbench.training.checkpoint import read_state, write_state
+from fundusbench.training.progress import RESUMES, SavedProgress
 from fundusbench.training.step import Record, Training
 from fundusbench.util.files import write_rows
 
@@ -41,10 +42,11 @@ def run(training: Training, folder: Path, stop: int | None = None, first_phase: 
             if now > save_at or stopping or record.step == stop:
                 save(training, checkpoint)
                 write_history(training, folder / "history.csv")
+                progress(record, start, stop).save(folder)
                 wait = WORK_PER_SAVE * (time.monotonic() - now)
                 save_at = now + min(max(wait, SHORTEST_WAIT), LONGEST_WAIT)
             if stopping:
-                raise BenchError(f"stopped at step {record.step:,}; the same command resumes there")
+                raise BenchError(f"stopped at step {record.step:,}; {RESUMES}")
             if now > report_at:
                 report(training, start, stop)
                 report_at = now + REPORT_SECONDS
@@ -71,11 +73,16 @@ def write_history(training: Training, path: Path) -> None:
     write_rows(path, dict.fromkeys(key for row in history for key in row), history)
 
 
+def progress(record: Record, start: Record, stop: int) -> SavedProgress:
+    pace = (record.seconds - start.seconds) / (record.step - start.step)
+    left = pace * (stop - record.step)
+    return SavedProgress(step=record.step, stop=stop, seconds=record.seconds, seconds_left=left)
+
+
 def report(training: Training, start: Record, stop: int) -> None:
     # Whole lines, because several jobs share a terminal and a cluster's logs are files.
     record = training.record
-    pace = (record.seconds - start.seconds) / (record.step - start.step)
-    left = tqdm.format_interval(pace * (stop - record.step))
+    left = tqdm.format_interval(progress(record, start, stop).seconds_left)
     best = f", best validation {record.best['validation']:.4f}" if record.best else ""
     say(training, f"step {record.step:,} of {stop:,} ({record.step / stop:.0%}), {left} left{best}")
 
