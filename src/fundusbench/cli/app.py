@@ -73,15 +73,31 @@ def check(
     drive: Drive = None,
     methods: Methods = None,
     seeds: Seeds = None,
+    slurm: Annotated[bool, Option("--slurm", help="Ask Slurm whether it accepts each kind of job.")] = False,
 ) -> None:
-    """Check data, weights, GPU and disk, and estimate a run's hours."""
+    """Check data, weights, GPU, disk and Slurm, and estimate a run's hours."""
     from fundusbench.cli.check import check_method, check_run
 
     overrides = given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds)
     if method:
         check_method(method, overrides)
     else:
-        check_run(overrides)
+        check_run(overrides, slurm)
+
+
+@app.command()
+def status(
+    tables: Annotated[bool, Option("--tables", help="Write partial tables of what has finished.")] = False,
+    preset: Preset = None,
+    eyeq: EyeQ = None,
+    drive: Drive = None,
+    methods: Methods = None,
+    seeds: Seeds = None,
+) -> None:
+    """Show each run's progress, time left and failures."""
+    from fundusbench.cli.status import status
+
+    status(given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds), tables)
 
 
 @app.command()

@@ -1,8 +1,10 @@
 """Estimating the hours and disk of a planned run."""
 
+import gc
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,15 +16,37 @@ from fundusbench.planning.review import Review
 from fundusbench.plugins import contract
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.runtime.job import PlannedJob
+from fundusbench.runtime.progress import saved_progress
 from fundusbench.settings import LoopSettings, SegmenterSettings
 from fundusbench.stages import requests
 from fundusbench.stages.augment import COPIES
 from fundusbench.training.step import Training
 from fundusbench.training.vessels import Segmenter
+from fundusbench.util.files import fingerprint
 
 TIMED_STEPS = 5  # after one to warm up; WGAN's generator moves on every fifth
 COPIES_OF_WEIGHTS = 6  # a checkpoint has the current and the best, and two moments; the store; the run
 PROBE_PARTS = 5
+DRAWN_PATIENT_BYTES, DRAWN_LABELLED_BYTES = 40e3, 800e3  # two JPEG files; a TIFF file
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one job has left to train."""
+
+    name: str
+    kind: str  # jobs of one kind take the same time for a step
+    steps: float
+    practice: Callable[[], Training[Any]]
+    fraction: float = 0  # of the training, at which its steps are typical
+
+
+@dataclass(frozen=True)
+class Estimate:
+    name: str
+    hours: float = 0
+    peak_bytes: int = 0  # on a GPU
+    fits: bool = True
 
 
 def seconds_per_step(training: Training[Any], fraction: float) -> float:
@@ -51,46 +75,75 @@ def jobs_left(review: Review, stage: str) -> Iterator[PlannedJob]:
     return (job for job in jobs if job.stage == stage and not is_finished(job))
 
 
-def training_hours(review: Review, device: torch.device) -> Iterator[tuple[str, float]]:
-    """By method, over all its runs that are not finished."""
-    plan = review.plan
-    runs = [requests.Train.model_validate(job.request) for job in jobs_left(review, "train")]
-    for name, method in plan.methods.items():
-        spans = Counter((run.start, run.stop) for run in runs if run.method == name)
-        if isinstance(method, Plugin) and spans:
-            settings = plan.method_settings(method, {})
-            training = contract.practice_run(
-                method, settings, plan.config.size, plan.config.segmenter, device
-            )
-            passes = sum(
-                count * (stop - start) * seconds_per_step(training, (start + stop) / 2)
-                for (start, stop), count in spans.items()
-            )
-            length = LoopSettings.model_validate({key: settings[key] for key in LoopSettings.model_fields})
-            yield name, passes * length.steps / 3600
+def estimates(review: Review, device: torch.device) -> Iterator[Estimate]:
+    """By method, segmenter and task, over all that is not finished."""
+    by_name: dict[str, list[Work]] = {}
+    for work in (*method_work(review, device), *segmenter_work(review, device)):
+        by_name.setdefault(work.name, []).append(work)
+    for name, works in by_name.items():
+        yield measured(name, works, device)
 
 
-def segmenter_hours(review: Review, device: torch.device) -> Iterator[tuple[str, float]]:
+def measured(name: str, works: list[Work], device: torch.device) -> Estimate:
+    if gpu := device.type == "cuda":
+        gc.collect()  # the networks that were timed before
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+    paces: dict[str, float] = {}
+    try:
+        for work in works:
+            if work.kind not in paces:
+                paces[work.kind] = seconds_per_step(work.practice(), work.fraction)
+    except torch.OutOfMemoryError:
+        return Estimate(name, fits=False)
+    hours = sum(work.steps * paces[work.kind] for work in works) / 3600
+    return Estimate(name, hours, torch.cuda.max_memory_allocated() if gpu else 0)
+
+
+def steps_left(review: Review, job: PlannedJob, steps: float) -> float:
+    """Of `steps`, which is the whole of the job."""
+    if not job.model:
+        return max(0, steps - sum(each.step for each in saved_progress(review.results, job.name, None)))
+    saved = saved_progress(review.results, job.name, review.wanted(job.name))
+    return min([steps, *(each.stop - each.step for each in saved)])
+
+
+def method_work(review: Review, device: torch.device) -> Iterator[Work]:
     config = review.plan.config
-    for (name, settings), runs in segmenter_runs(review).items():
-        batch = contract.drawn_batch(
-            settings.batch_size, min(settings.crop or config.size, SIDE), True, device
+    for job in jobs_left(review, "train"):
+        run = requests.Train.model_validate(job.request)
+        method = review.plan.methods[run.method]
+        assert isinstance(method, Plugin)
+        settings = method.settings(run.settings)  # a first phase's lack those that only its branches read
+        length = LoopSettings.model_validate({key: settings[key] for key in LoopSettings.model_fields})
+        yield Work(
+            name=run.method,
+            kind=fingerprint(settings, run.start),
+            steps=steps_left(review, job, (run.stop - run.start) * length.steps),
+            practice=partial(contract.practice_run, method, settings, config.size, config.segmenter, device),
+            fraction=(run.start + run.stop) / 2,
         )
-        pair = batch.low, batch.mask
-        segmenter = Training(name, place(Segmenter(settings), device), lambda _, pair=pair: pair, 1, seed=0)  # type: ignore[misc]
-        yield name, runs * settings.steps * seconds_per_step(segmenter, 0) / 3600
 
 
-def segmenter_runs(review: Review) -> Counter[tuple[str, SegmenterSettings]]:
-    runs: Counter[tuple[str, SegmenterSettings]] = Counter()
+def segmenter_work(review: Review, device: torch.device) -> Iterator[Work]:
+    def work(job: PlannedJob, name: str, settings: SegmenterSettings, count: int) -> Work:
+        practice = partial(segmenter_practice, settings, review.plan.config.size, device)
+        return Work(
+            name, settings.model_dump_json(), steps_left(review, job, count * settings.steps), practice
+        )
+
     for job in jobs_left(review, "segmenter"):
         segmenter = requests.Segmenter.model_validate(job.request)
-        runs[segmenter.role, segmenter.settings] += 1
+        yield work(job, segmenter.role, segmenter.settings, 1)
     for job in jobs_left(review, "evaluate"):
         task = requests.Evaluate.model_validate(job.request)
         if task.settings.keys() == SegmenterSettings.model_fields.keys():
-            runs[task.task, SegmenterSettings.model_validate(task.settings)] += len(task.seeds)
-    return runs
+            yield work(job, task.task, SegmenterSettings.model_validate(task.settings), len(task.seeds))
+
+
+def segmenter_practice(settings: SegmenterSettings, size: int, device: torch.device) -> Training[Any]:
+    batch = contract.drawn_batch(settings.batch_size, min(settings.crop or size, SIDE), True, device)
+    return Training("segmenter", place(Segmenter(settings), device), lambda _: (batch.low, batch.mask), 1, 0)
 
 
 def disk_bytes(review: Review) -> float:
@@ -104,6 +157,9 @@ def disk_bytes(review: Review) -> float:
         total += (
             sum(planes.get(part, 7) * count for part, count in counts[job.name].items()) * side_of(job) ** 2
         )
+    for job in jobs_left(review, "synthesise"):
+        drawn = requests.Synthesise.model_validate(job.request)
+        total += drawn.patients * DRAWN_PATIENT_BYTES + 2 * drawn.vessel_images * DRAWN_LABELLED_BYTES
     for job in jobs_left(review, "augment"):
         labelled = part_size(plan, job.inputs["manifest"][0], "train")
         total += 4 * COPIES * labelled * side_of(job) ** 2
