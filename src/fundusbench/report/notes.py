@@ -94,7 +94,8 @@ def legend(summary: Summary, measures: list[Measure]) -> Iterator[str]:
     if repeats == 1:
         yield "The downstream segmenter was trained once for each row, so its variation is not covered."
     if summary.one_seed:
-        yield "Each method was trained with one seed, so training variation is not covered"
+        which = "Some rows have only" if reseeded else "Each method was trained with"
+        yield f"{which} one seed, so training variation is not covered"
         yield "and no winner is declared."
     elif any(summary.cell(row, each).best for row in rows for each in measures):
         yield "Bold marks the best, and all that tie with it (paired t tests, Holm's correction, 5%)."
