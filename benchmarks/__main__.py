@@ -7,24 +7,24 @@ from pathlib import Path
 import torch
 
 from benchmarks import commands, kernels, material, steps
+from benchmarks.drawn import NARROW
 from benchmarks.timing import heading
 from fundusbench.cli.folders import photographs
-from fundusbench.plugins import discovery
 from fundusbench.runtime.stage import processor
 
 PARTS = ("kernels", "steps", "commands")
 
 
 def main() -> None:
-    trained = [name for name in discovery.found("methods") if discovery.read_method(name).meta.trained]
+    trained = list(NARROW)
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("drive", type=Path, help="the folder of DRIVE")
     parser.add_argument("camera", type=Path, help="a folder with about a dozen JPEGs, as a camera saved them")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--methods", nargs="+", choices=trained, default=trained, help="whose steps to time")
     arguments = parser.parse_args()
-    camera, gpu = list(photographs(arguments.camera).values()), torch.cuda.is_available()
-    print(f"{processor()}, {torch.cuda.get_device_name() if gpu else 'no GPU'}, PyTorch {torch.__version__}")
+    camera = list(photographs(arguments.camera).values())
+    print(f"{processor()}, PyTorch {torch.__version__}")
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -34,7 +34,7 @@ def main() -> None:
         if "kernels" in arguments.only:
             kernels.run(folder, camera)
         if "steps" in arguments.only:
-            steps.run(folder, arguments.methods, threads=4 if gpu else 1)
+            steps.run(folder, arguments.methods)
     if "commands" in arguments.only:
         commands.run(arguments.drive, camera)
 

@@ -6,10 +6,10 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-import torchvision
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
+from benchmarks.drawn import random_trunk
 from benchmarks.timing import heading, row
 from fundusbench.method import Aids, Batch, Progress, Trainable, build, frozen
 from fundusbench.planning.config import Config, load_config
@@ -26,8 +26,6 @@ class Counter(TorchDispatchMode):
     total = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.ops.aten._local_scalar_dense.default and args[0].is_meta:
-            return False  # torchvision asks whether a standard deviation is 0
         result = func(*args, **(kwargs or {}))
         if formula := flop_registry.get(func.overloadpacket):
             self.total += formula(*args, **(kwargs or {}), out_val=result)
@@ -40,11 +38,10 @@ def per_sample(name: str, settings: dict[str, Any], config: Config, fraction: fl
     torch.manual_seed(0)
     method = build(name, settings, side).to(META)
     assert isinstance(method, Trainable)
-    trunk = torchvision.models.get_model(pretrained).state_dict() if pretrained else {}
-    method.setup(Aids(META, frozen(Segmenter(config.segmenter), META), trunk))
+    method.setup(Aids(META, frozen(Segmenter(config.segmenter), META), random_trunk(pretrained)))
     batch = Batch(*(torch.empty(2, channels, side, side, device=META) for channels in (3, 3, 1, 1)))
     if hasattr(method, "topology"):  # persistence needs values, and runs on the CPU
-        method.topology = torch.nn.MSELoss()
+        method.topology.begin = lambda ours, *_: ours.sum  # type: ignore[union-attr, assignment]
     optimizers = method.optimizers()
     no_autocast = patch("torch.autocast", lambda *_, **__: nullcontext())  # the meta device has none
     with no_autocast, Counter() as counter:

@@ -26,9 +26,11 @@ def vessel_maps(material: Path) -> list[torch.Tensor]:
     return [torch.cat([segment(image[None]) for image in images]) for images in (batch.clean, batch.low)]
 
 
-def topology_loss(material: Path) -> Work:
-    prediction, target = vessel_maps(material)
-    return lambda: TopologyLoss(TILE)(prediction.requires_grad_(), target).backward()
+def topology_loss(material: Path, first_epoch: bool = False) -> Work:
+    (prediction, target), loss = vessel_maps(material), TopologyLoss(TILE)
+    if first_epoch:
+        loss.room = 0
+    return lambda: loss(prediction.requires_grad_(), target).backward()
 
 
 def persistence(route: Callable[[np.ndarray], object], material: Path) -> Work:
@@ -59,9 +61,11 @@ def degrading(render: Callable[..., object], material: Path) -> Work:
 
 
 def run(material: Path, camera: list[Path]) -> None:
-    work, ours = "Topology loss, 16 pairs", measure(partial(topology_loss, material))
+    ours, first = (measure(partial(topology_loss, material, first_epoch)) for first_epoch in (False, True))
     for peer, route in (("`gudhi.CubicalComplex`", by_cofaces), ("cripser", by_cripser)):
-        compare(work, ours, f"{peer}, persistence alone", measure(partial(persistence, route, material)))
+        theirs = measure(partial(persistence, route, material))
+        compare("Topology loss, 16 pairs", ours, f"{peer}, persistence alone", theirs)
+        compare("The same in the first epoch", first, f"{peer}, persistence alone", theirs)
     compare("The same on two cores", measure(partial(topology_loss, material), threads=2), "one core", ours)
 
     ours, theirs = (

@@ -39,11 +39,8 @@ def _measure(set_up: Callable[[], Work]) -> Timing:
     while sum(rounds[1:]) < LEAST_SECONDS:
         started = time.perf_counter()
         work()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
         rounds.append(time.perf_counter() - started)
-    peak = torch.cuda.max_memory_allocated() or peak_memory()
-    return Timing(median(rounds[1:]), peak / 2**30)
+    return Timing(median(rounds[1:]), peak_memory() / 2**30)
 
 
 def peak_memory() -> int:

@@ -4,13 +4,15 @@ import warnings
 from functools import cache
 
 import lpips
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from fundusbench.data.images import Image
 from fundusbench.method import place
 from fundusbench.nn import pretrained
 from fundusbench.nn.tensors import to_tensor
-from fundusbench.scoring.fidelity import Mask
+from fundusbench.precision import disable_tf32
 
 META = {"label": "LPIPS", "better": "lower", "tables": ["fidelity"], "pretrained": "vgg16"}
 
@@ -27,7 +29,11 @@ def network(device: torch.device) -> lpips.LPIPS:
 
 
 @torch.no_grad()
-def score(candidate: Image, reference: Image, mask: Mask) -> float:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def distance(candidate: Image, reference: Image, device: torch.device) -> float:
     pair = (to_tensor(image[None], device) for image in (candidate, reference))
-    return network(device)(*pair, normalize=True).item()
+    with disable_tf32():
+        return network(device)(*pair, normalize=True).item()
+
+
+def score(candidate: Image, reference: Image, mask: NDArray[np.bool_]) -> float:
+    return distance(candidate, reference, torch.device("cuda" if torch.cuda.is_available() else "cpu"))

@@ -17,6 +17,7 @@ from torch.nn import functional as F
 from fundusbench.data.degradation import cofenet
 from fundusbench.data.field import SIDE
 from fundusbench.precision import full_precision
+from fundusbench.util.transfers import send
 
 UNTOUCHED, MIXED = 0.15, 0.35  # shares of the images; the rest get the benchmark's type 111
 TRUNCATION = 2 / 255  # what the model loses on average by truncating to 8 bits four times
@@ -61,7 +62,7 @@ def faults_of(draws: cofenet.Draws, size: int) -> Faults:
 
 def degrade(clean: Tensor, mask: Tensor, faults: Faults) -> Tensor:
     """Close to rendering at 512 px and shrinking. `mask` is the share of each pixel within the field."""
-    luma = torch.from_numpy(cofenet.LUMA).to(clean.device).view(1, 3, 1, 1)
+    luma = send(torch.from_numpy(cofenet.LUMA), clean.device).view(1, 3, 1, 1)
     brightness, contrast, saturation = faults.colour.split(1, 1)
     x = (clean * (brightness / mask.clamp_min(0.1))).clamp_(0, 1)
     grey = ((x * mask).mean((2, 3), keepdim=True) * luma).sum(1, keepdim=True)
@@ -146,7 +147,8 @@ class Simulator(nn.Module):
             return uniform(-1.2, 1.2, clean).relu().where(mixed, 1)
 
         colour, halo, patch, spots, blur = (
-            bank[torch.randint(len(bank), (len(clean),))] for bank in map(self.get_buffer, Faults._fields)
+            bank[torch.randint(len(bank), (len(clean),), device=clean.device)]
+            for bank in map(self.get_buffer, Faults._fields)
         )
         one_sided = (1 + 0.8 * mixed * smooth_noise(clean, 2)).relu()
         faults = Faults(

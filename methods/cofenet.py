@@ -29,6 +29,7 @@ from torchvision.models.resnet import BasicBlock
 
 from fundusbench.errors import BenchError
 from fundusbench.method import Aids, Batch, Progress, Trainable, Update
+from fundusbench.nn.compiling import compilable
 from fundusbench.nn.losses import linear_decay
 from fundusbench.settings import MixedPrecisionSettings
 
@@ -259,17 +260,20 @@ class Method(Trainable):
 
     def updates(self, batch: Batch, progress: Progress) -> Iterator[Update]:
         assert batch.spots is not None
-        artifacts, guides = self.artifacts(batch.low), self.vessels(batch.low)
-        coarse, fine = self.correction(batch.low, artifacts, guides)
+        yield "generator", self.losses(batch.low, batch.clean, batch.mask, batch.spots)
+
+    @compilable
+    def losses(self, low: Tensor, clean: Tensor, mask: Tensor, spots: Tensor) -> dict[str, Tensor]:
+        artifacts, guides = self.artifacts(low), self.vessels(low)
+        coarse, fine = self.correction(low, artifacts, guides)
         logits = self.vessels.head(guides[0])
-        vessels = F.binary_cross_entropy_with_logits(logits, self.label(batch.clean), weight=batch.mask)
-        terms = {
-            "fine": ((fine - batch.clean).abs() * batch.mask).mean(),
-            "coarse": ((coarse - halve(batch.clean)).abs() * halve(batch.mask)).mean(),
+        vessels = F.binary_cross_entropy_with_logits(logits, self.label(clean), weight=mask)
+        return {
+            "fine": ((fine - clean).abs() * mask).mean(),
+            "coarse": ((coarse - halve(clean)).abs() * halve(mask)).mean(),
             "vessels": self.settings.lambda_vessels * vessels,
-            "spots": self.settings.lambda_spots * F.mse_loss(artifacts, halve(batch.spots)),
+            "spots": self.settings.lambda_spots * F.mse_loss(artifacts, halve(spots)),
         }
-        yield "generator", terms
 
 
 def convolutions(network: nn.Module) -> list[nn.Conv2d | nn.ConvTranspose2d]:

@@ -11,9 +11,9 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision import models
-from torchvision.transforms import Normalize
 
 from fundusbench.method import Aids, Batch, Progress, frozen
+from fundusbench.nn.compiling import compilable
 from fundusbench.nn.wasserstein import WassersteinGAN, WassersteinSettings
 from fundusbench.precision import full_precision
 
@@ -35,6 +35,21 @@ class Settings(WassersteinSettings):
     lambda_context: NonNegativeFloat = 50
 
 
+class Standardise(nn.Module):
+    """By ImageNet's statistics. Torchvision's `Normalize` makes the CPU wait for the GPU three times."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
+        self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.deviation
+
+
 def feature_network(name: str, weights: dict[str, Tensor]) -> nn.Module:
     if name == "vgg19":
         kept = {"features": models.vgg.make_layers(models.vgg.cfgs["E"])[:-1]}
@@ -42,7 +57,7 @@ def feature_network(name: str, weights: dict[str, Tensor]) -> nn.Module:
         kept = dict(list(models.resnet18().named_children())[:6])
     trunk = nn.ModuleDict(kept)
     trunk.load_state_dict({key: weights[key] for key in trunk.state_dict()})
-    return nn.Sequential(Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), *kept.values())
+    return nn.Sequential(Standardise(), *kept.values())
 
 
 @full_precision
@@ -61,6 +76,10 @@ class Method(WassersteinGAN):
         self.features = frozen(feature_network(self.settings.pretrained, aids.pretrained), aids.device)
 
     def costs(self, batch: Batch, output: Tensor, progress: Progress) -> dict[str, Tensor]:
+        return {"context": self.settings.lambda_context * self.context(output, batch.low)}
+
+    @compilable
+    def context(self, output: Tensor, low: Tensor) -> Tensor:
         with torch.no_grad():
-            source = self.features(batch.low)
-        return {"context": self.settings.lambda_context * contextual_cost(self.features(output), source)}
+            source = self.features(low)
+        return contextual_cost(self.features(output), source)

@@ -24,6 +24,7 @@ from torch.nn import functional as F
 from torch.optim import Adam, Optimizer
 
 from fundusbench.method import Batch, Progress, Trainable, Update
+from fundusbench.nn.compiling import compilable
 from fundusbench.nn.losses import least_squares, linear_decay, ssim
 from fundusbench.settings import MixedPrecisionSettings
 
@@ -176,6 +177,7 @@ class Generator(nn.Module):
         self.head = nn.Conv2d(width, 3, 1)
         self.step, self.noise = StepEmbedding(c // 2, c), perceptron(c, c, c, c)
 
+    @compilable
     def encode(self, x: Tensor, stages: int | None = None) -> list[Tensor]:
         features: list[Tensor] = []
         for stage in list(self.encoder)[:stages]:
@@ -183,11 +185,15 @@ class Generator(nn.Module):
         return features
 
     def decode(self, features: list[Tensor], step: int) -> Tensor:
-        *skips, x = features
-        z = torch.randn(x.shape[:2], device=x.device)
+        z = torch.randn(features[-1].shape[:2], device=features[-1].device)
         embeddings = self.step(step), self.noise(z * (z.square().mean(1, keepdim=True) + 1e-8).rsqrt())
+        return self.draw(features, *embeddings)
+
+    @compilable  # once for all five steps, since it sees only their embeddings
+    def draw(self, features: list[Tensor], step: Tensor, noise: Tensor) -> Tensor:
+        *skips, x = features
         for block in self.middle:
-            x = block(x, *embeddings)
+            x = block(x, step, noise)
         for stage, skip in zip(self.decoder, reversed(skips), strict=True):
             x = stage(torch.cat([F.interpolate(x, skip.shape[2:], mode="bilinear"), skip], 1))
         return self.head(x).float().tanh()

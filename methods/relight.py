@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from torch.optim import Optimizer
 
 from fundusbench.method import Aids, Batch, Progress, Trainable, Update
+from fundusbench.nn.compiling import compilable
 from fundusbench.nn.losses import ssim
 from fundusbench.precision import full_precision
 from fundusbench.settings import MixedPrecisionSettings
@@ -136,6 +137,7 @@ class Method(Trainable):
     def gains(self, low: Tensor) -> Tensor:
         return self.colour_field(low, coverage(low))[0]
 
+    @compilable
     def restore(self, low: Tensor) -> Tensor:
         low = low.contiguous()
         field = coverage(low)

@@ -4,6 +4,8 @@ This follows the paper's Eq. 3 to 5. The released training code differs from the
 its topology term gives the generator no gradient; docs/departures.md lists the differences.
 """
 
+from collections.abc import Callable, Hashable, Sequence
+
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
@@ -45,16 +47,26 @@ class Method(StructuralGAN):
         return super().schedule(within_phase)
 
     def generator_terms(self, batch: Batch, output: Tensor, progress: Progress) -> dict[str, Tensor]:
-        terms = super().generator_terms(batch, output, progress)
         if progress.fraction < self.settings.topology_start or not self.settings.lambda_topo:
-            return terms
-        with torch.no_grad():
-            vessels = self.segment(batch.low)
-        topology = self.settings.lambda_topo * self.topology(self.segment(output), vessels)
+            return super().generator_terms(batch, output, progress)
+        if output.is_cuda:  # the CPU finds the diagrams while the GPU works on the other terms
+            finish = self.begin_topology(batch.low, output, batch.names)
+            terms = super().generator_terms(batch, output, progress)
+        else:
+            # A map's last bits can depend on its image's place in the batch. So that a resumed run is
+            # exact, a CPU makes the inputs' maps again, and the loss recognises them by their values.
+            terms = super().generator_terms(batch, output, progress)
+            finish = self.begin_topology(batch.low, output, names=())
+        topology = self.settings.lambda_topo * finish()
         if progress.logged:
             others = torch.stack(list(terms.values())).sum()
             progress.notes["topology_gradient_ratio"] = self.pull(topology) / self.pull(others)
         return terms | {"topology": topology}
+
+    def begin_topology(self, low: Tensor, output: Tensor, names: Sequence[Hashable]) -> Callable[[], Tensor]:
+        with torch.no_grad():
+            vessels = None if self.topology.knows(names) else self.segment(low)
+        return self.topology.begin(self.segment(output), vessels, names)
 
     def pull(self, loss: Tensor) -> Tensor:
         """The norm of the gradient of `loss` on the generator's parameters."""

@@ -1,15 +1,54 @@
-"""OTRE-GAN's and TPOT's training step, written the way the released code runs it."""
+"""Training steps, written the way the released code runs them."""
 
 from collections.abc import Iterator
+from functools import partial, reduce
 
 import torch
-from pytorch_msssim import ms_ssim
 from torch import Tensor
+from torch.nn import functional as F
 
 from benchmarks.peers.topology import CofaceLoss
 from fundusbench.method import Batch, Progress, Update
 from fundusbench.nn.generator import AttentionBlock, Generator, resample
-from fundusbench.nn.wasserstein import WassersteinGAN
+from fundusbench.nn.losses import C1, C2, SCALE_WEIGHTS, SIGMA, WINDOW
+from fundusbench.nn.wasserstein import StructuralGAN, WassersteinGAN
+from fundusbench.training.step import Training
+
+
+def as_released(training: Training[Batch]) -> None:
+    """The default layout, for a training in float32. OTRE-GAN and TPOT also get their released step."""
+    method, batches = training.learner, training.batches
+
+    def plain_batch(step: int) -> Batch:
+        batch = batches(step)
+        spots = None if batch.spots is None else batch.spots.contiguous()
+        return Batch(batch.low.contiguous(), batch.clean.contiguous(), batch.mask.contiguous(), spots)
+
+    training.batches = plain_batch
+    method.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    if isinstance(method, StructuralGAN):
+        method.updates = partial(released_updates, method)  # type: ignore[method-assign]
+
+
+def ms_ssim(a: Tensor, b: Tensor) -> Tensor:
+    """By depthwise convolutions, as in the package pytorch_msssim, over the scales that fit."""
+    taps = (-((torch.arange(WINDOW, device=a.device) - WINDOW // 2) ** 2) / (2 * SIGMA**2)).softmax(0)
+    window = taps.repeat(3, 1, 1, 1)
+    weights = [weight for scale, weight in enumerate(SCALE_WEIGHTS) if a.shape[2] > (WINDOW - 1) * 2**scale]
+
+    def blur(x: Tensor) -> Tensor:
+        return F.conv2d(F.conv2d(x, window.mT, groups=3), window, groups=3)
+
+    factors = []
+    for scale, weight in enumerate(weights, 1):
+        mean_a, mean_b = blur(a), blur(b)
+        variances = blur(a * a) - mean_a**2 + blur(b * b) - mean_b**2
+        similarity = (2 * (blur(a * b) - mean_a * mean_b) + C2) / (variances + C2)
+        if scale == len(weights):
+            similarity = similarity * (2 * mean_a * mean_b + C1) / (mean_a**2 + mean_b**2 + C1)
+        factors.append(similarity.mean((2, 3)).relu() ** (weight * sum(SCALE_WEIGHTS) / sum(weights)))
+        a, b = (F.avg_pool2d(x, 2, padding=x.shape[2] % 2) for x in (a, b))
+    return reduce(torch.mul, factors).mean()
 
 
 def generate(network: Generator, image: Tensor) -> Tensor:
@@ -38,8 +77,8 @@ def released_updates(method: WassersteinGAN, batch: Batch, progress: Progress) -
     output = generate(method.generator, x)
     terms = {
         "adversarial": -critic(output).mean(),
-        "transport": settings.lambda_ssim * (1 - ms_ssim(output, x, data_range=1)),
-        "identity": settings.lambda_idt * (1 - ms_ssim(generate(method.generator, y), y, data_range=1)),
+        "transport": settings.lambda_ssim * (1 - ms_ssim(output, x)),
+        "identity": settings.lambda_idt * (1 - ms_ssim(generate(method.generator, y), y)),
     }
     if segment := getattr(method, "segment", None):
         with torch.no_grad():

@@ -1,6 +1,5 @@
 """Persistence with its critical pixels, by the released code's route and by cripser."""
 
-import cripser
 import gudhi
 import numpy as np
 
@@ -16,17 +15,20 @@ def by_cofaces(tile: Values) -> list[Pixels]:
 
 
 def by_cripser(tile: Values) -> Values:
+    import cripser  # here, so that `benchmarks.gpu` runs without it
+
     return cripser.compute_ph(tile, filtration="T", maxdim=1)
 
 
 class CofaceLoss(TopologyLoss):
-    """Our loss, with its persistence by the released code's route."""
+    """Our loss, with its persistence by the released code's route, and anew for every target."""
 
     def __init__(self, patch_size: int) -> None:
         super().__init__(patch_size)
-        self.persistence = lambda tiles: list(map(self.diagrams, tiles))
+        self.persistence = lambda tiles: list(map(self.of_tile, tiles))
+        self.room = 0
 
-    def diagrams(self, tile: Values) -> list[Values]:
+    def of_tile(self, tile: Values) -> list[Values]:
         finite = (tile.take(pairs) for pairs in by_cofaces(tile))
         components, loops = (points[np.diff(points)[:, 0] > self.threshold] for points in finite)
         return [np.vstack([components, [tile.min(), np.inf]]), loops]

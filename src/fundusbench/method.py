@@ -4,7 +4,7 @@ Every image tensor is N×3×H×W, RGB, float32, from 0 to 1. Masks and maps are 
 """
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -22,11 +22,26 @@ BatchType = TypeVar("BatchType")
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Freshly read images. Within one training, images of the same name are equal."""
+
+    images: Tensor
+    names: tuple[Hashable, ...]
+
+
+@dataclass(frozen=True)
 class Batch:
     low: Tensor  # degraded images
     clean: Tensor  # paired: the originals of `low`; unpaired: photographs of other patients
     mask: Tensor  # the field of view of `low`
     spots: Tensor | None = None  # paired only: where the degradation put its spots
+    origin: Origin | None = None  # of `low`
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """One for each image of `low`, to remember results by. There are none once `low` has been edited."""
+        origin = self.origin
+        return origin.names if origin and origin.images is self.low and not self.low._version else ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Mixed precision. Weights, momenta, validation and scores stay in float32 whatever is chosen here."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import wraps
 from typing import TypeVar, cast
 
@@ -17,6 +18,20 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def disable_tf32() -> ExitStack:
+    """For all that is scored. By default, a GPU's float32 convolutions keep only 10 bits of their inputs.
+
+    A plain call holds for the rest of the process. In a `with` statement, it holds for the block.
+    """
+    cudnn, products = torch.backends.cudnn, torch.backends.cuda.matmul
+    earlier = ExitStack()
+    # PyTorch has two interfaces to this. Reading the older can raise, and writing it sets both.
+    for backend, operation in ((cudnn, cudnn.conv), (products, products)):  # type: ignore[attr-defined]
+        earlier.callback(setattr, backend, "allow_tf32", operation.fp32_precision == "tf32")
+        backend.allow_tf32 = False  # type: ignore[union-attr]
+    return earlier
 
 
 def full_precision(function: Function) -> Function:

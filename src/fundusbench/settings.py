@@ -12,6 +12,9 @@ from pydantic import BaseModel, ConfigDict, JsonValue, PositiveFloat, PositiveIn
 Values = Mapping[str, JsonValue]
 """The settings of a plug-in, whose own class is known only once its file is imported."""
 
+Compile = Literal["none", "kernels", "cuda-graphs"]
+"""What `torch.compile` does for a training step: nothing, fuse its kernels, or also replay them as graphs."""
+
 
 class Strict(BaseModel):
     """Settings in which an unknown key is an error."""

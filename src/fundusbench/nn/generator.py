@@ -1,8 +1,14 @@
 """OTRE's generator: a residual U-Net with channel attention and no normalisation layers."""
 
+from functools import cache
+from operator import attrgetter
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
+
+from fundusbench.nn import compiling
 
 
 def conv(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
@@ -34,6 +40,7 @@ class Generator(nn.Module):
 
     def __init__(self, widths: tuple[int, int, int], spectral: bool) -> None:
         super().__init__()
+        self.widths, self.spectral = tuple(widths), spectral
         full, half, quarter = widths
         activation = nn.PReLU()  # one slope for the whole network
 
@@ -54,6 +61,16 @@ class Generator(nn.Module):
         self.up2, self.up1 = conv(quarter, half, 1), conv(half, full, 1)
 
     def forward(self, image: Tensor) -> Tensor:
+        if self.spectral and compiling.is_wanted():
+            # Spectral norm updates its vectors in place, which a compiled graph that runs twice before its
+            # backward pass cannot bear. So the weights are normalised out here, and handed to the graph.
+            plain = skeleton(self.widths)
+            weights = {name: attrgetter(name)(self) for name in plain.state_dict()}
+            return with_weights(plain, weights, image)
+        return self.restore(image)
+
+    @compiling.compilable
+    def restore(self, image: Tensor) -> Tensor:
         e1 = self.encode1(self.stem(image))
         e2 = self.encode2(self.down2(resample(e1, 0.5)))
         d3 = self.decode3(self.encode3(self.down3(resample(e2, 0.5))))
@@ -61,3 +78,15 @@ class Generator(nn.Module):
         d2 = self.decode2(resample(self.up2(d3), 2) + self.skip2(e2))
         d1 = self.decode1(resample(self.up1(d2), 2) + self.skip1(e1))
         return image + self.head(d1)
+
+
+@cache
+def skeleton(widths: tuple[int, int, int]) -> Generator:
+    """The layers without spectral norm, and without values."""
+    with torch.device("meta"):
+        return Generator(widths, spectral=False)
+
+
+@compiling.compilable
+def with_weights(network: nn.Module, weights: dict[str, Tensor], image: Tensor) -> Tensor:
+    return torch.func.functional_call(network, weights, (image,), tie_weights=False)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fundusbench.nn.compiling import compilable
 from fundusbench.precision import full_precision
 
 WINDOW, SIGMA = 11, 1.5
@@ -30,12 +31,14 @@ def _ssim_terms(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return (luminance * structure).mean((2, 3)), structure.mean((2, 3))
 
 
+@compilable
 @full_precision
 def ssim(a: Tensor, b: Tensor) -> Tensor:
     """Single-scale SSIM, floored at 0 for each channel and averaged."""
     return _ssim_terms(a, b)[0].relu().mean()
 
 
+@compilable
 @full_precision
 def ms_ssim(a: Tensor, b: Tensor) -> Tensor:
     """Multi-scale SSIM. Images of 160 px or less use the scales that fit, reweighted to the same sum."""

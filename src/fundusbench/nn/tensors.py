@@ -5,11 +5,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fundusbench.util.transfers import send
+
 
 def to_tensor(images: NDArray[np.uint8], device: torch.device) -> Tensor:
-    stored = torch.from_numpy(np.array(images))
-    if device.type == "cuda":  # only from pinned memory does a copy not wait for the GPU
-        stored = stored.pin_memory().to(device, non_blocking=True)
+    stored = send(torch.from_numpy(np.array(images)), device)
     return stored.reshape(*images.shape[:3], -1).permute(0, 3, 1, 2) / 255
 
 

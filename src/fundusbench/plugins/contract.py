@@ -21,7 +21,8 @@ from fundusbench.nn.tensors import to_tensor
 from fundusbench.plugins.discovery import MethodMeta, Plugin
 from fundusbench.settings import SegmenterSettings
 from fundusbench.training.checkpoint import read_state, write_state
-from fundusbench.training.step import Training
+from fundusbench.training.inference import raw_output
+from fundusbench.training.step import Training, parameters_of
 from fundusbench.training.vessels import Segmenter
 
 STEPS = 10
@@ -60,7 +61,7 @@ def practice_run(
     )
     batch = drawn_batch(settings["batch_size"], side, plugin.meta.supervision == "paired", device)
     return Training(
-        plugin.name, method, lambda _: batch, STEPS, seed=0, rows=1, precision=settings["precision"]
+        plugin.name, method, lambda _: deepcopy(batch), STEPS, seed=0, rows=1, precision=settings["precision"]
     )
 
 
@@ -78,7 +79,7 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     training = practice_run(
         plugin, settings | {"batch_size": 2}, size, SegmenterSettings(width=4, depth=2), device
     )
-    before = deepcopy([[*each.param_groups[0]["params"]] for each in training.optimizers.values()])
+    before = deepcopy([parameters_of(each) for each in training.optimizers.values()])
     assert isinstance(training.learner, Trainable)
     untrained = output_of(training.learner, low)
     for _ in range(STEPS):
@@ -86,7 +87,7 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     yield f"{STEPS} training steps have finite losses"
 
     for (name, optimizer), earlier in zip(training.optimizers.items(), before, strict=True):
-        if all(map(torch.equal, optimizer.param_groups[0]["params"], earlier)):
+        if all(map(torch.equal, parameters_of(optimizer), earlier)):
             raise BenchError(f"the optimiser `{name}` changed no weight: does updates() yield a loss for it?")
     trained = output_of(training.learner, low)
     if trained.equal(untrained):
@@ -101,12 +102,9 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     yield "saved weights give the same output"
 
 
-@torch.no_grad()
 def output_of(method: Enhancer, low: Tensor) -> Tensor:
     torch.manual_seed(0)
-    output = method.eval().enhance(low.clone())
-    if output.shape != low.shape:
-        raise BenchError(f"enhance() made the shape {list(output.shape)} from {list(low.shape)}")
+    output = raw_output(method, low)
     if not (output.min() >= 0 and output.max() <= 1):
         raise BenchError(
             f"enhance() gave values from {output.min():.3g} to {output.max():.3g}, not from 0 to 1"

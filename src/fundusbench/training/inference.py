@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -15,10 +16,21 @@ BATCH_SIZE = 8
 
 
 @torch.no_grad()
-def enhance(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
-    output = method.eval().enhance(low)
+def raw_output(method: Enhancer, low: Tensor) -> Tensor:
+    """The method gets a copy, so it cannot change the images that others go on to use."""
+    output = method.eval().enhance(low.clone())
+    if not isinstance(output, Tensor):
+        kind = "None" if output is None else f"a value of type {type(output).__name__}"
+        advice = ": convert it with torch.from_numpy" if isinstance(output, np.ndarray) else ""
+        raise BenchError(f"enhance() returned {kind}, and must return a tensor{advice}")
     if output.shape != low.shape:
         raise BenchError(f"enhance() made the shape {list(output.shape)} from {list(low.shape)}")
+    return output
+
+
+@torch.no_grad()
+def enhance(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
+    output = raw_output(method, low).to(low.device)
     if not output.isfinite().all():
         raise BenchError("enhance() returned values that are not finite")
     return (output * (mask > 0) if method.masks_output else output).clamp(0, 1)

@@ -10,7 +10,8 @@ from fundusbench.errors import BenchError
 from fundusbench.method import Aids, Batch, Trainable, build, no_segmenter, place
 from fundusbench.nn import pretrained
 from fundusbench.nn.losses import ssim
-from fundusbench.settings import Values
+from fundusbench.precision import disable_tf32
+from fundusbench.settings import Compile, Values
 from fundusbench.training import inference
 from fundusbench.training.batches import Batches
 from fundusbench.training.step import Training
@@ -25,6 +26,7 @@ def method_training(
     data: Path,
     segmenter: Path | None,
     device: torch.device,
+    compile: Compile = "none",
 ) -> Training[Batch]:
     """`data` holds the parts `inputs`, `targets` and `validation`, and `segmenter` holds S_N."""
     inputs = Part(data / "inputs")
@@ -38,13 +40,16 @@ def method_training(
 
     batches = Batches(inputs, None if paired else Part(data / "targets"), chosen, seed, device)
     validate = partial(validation_ssim, method, Part(data / "validation"), device)
-    return Training(name, method, batches, chosen.steps, seed, chosen.validations, validate, chosen.precision)
+    return Training(
+        name, method, batches, chosen.steps, seed, chosen.validations, validate, chosen.precision, compile
+    )
 
 
 def validation_ssim(method: Trainable, part: Part, device: torch.device) -> float:
     total = 0.0
-    for low, clean, mask in inference.batches(part, ["low", "clean", "mask"], device):
-        size = low.shape[-1] // method.settings.scale
-        output = inference.enhance(method, low, mask)
-        total += len(low) * ssim(inference.resized(output, size), inference.resized(clean, size)).item()
+    with disable_tf32():
+        for low, clean, mask in inference.batches(part, ["low", "clean", "mask"], device):
+            size = low.shape[-1] // method.settings.scale
+            output = inference.enhance(method, low, mask)
+            total += len(low) * ssim(inference.resized(output, size), inference.resized(clean, size)).item()
     return total / len(part)

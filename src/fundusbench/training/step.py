@@ -13,10 +13,13 @@ from typing import Any, Generic
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from fundusbench.errors import BenchError
 from fundusbench.method import BatchType, Learner, Progress, Update
+from fundusbench.nn.compiling import compiled_step
 from fundusbench.precision import uses_bfloat16
+from fundusbench.settings import Compile
 from fundusbench.util.files import derived_seed
 
 MOST_UNREAD = 20  # reading a loss makes the CPU wait for the GPU, so it is not done at every step
@@ -33,6 +36,10 @@ class Record:
     best: dict[str, Any] = field(default_factory=dict)  # step, validation score and weights
 
 
+def parameters_of(optimizer: Optimizer) -> list[Tensor]:
+    return [each for group in optimizer.param_groups for each in group["params"] if each.requires_grad]
+
+
 @dataclass
 class Training(Generic[BatchType]):
     """All randomness follows from the seed and the step, so a checkpoint needs no generator's state."""
@@ -45,6 +52,7 @@ class Training(Generic[BatchType]):
     rows: int = 20  # of the history, evenly spaced; `validate` runs at each
     validate: Callable[[], float] | None = None  # higher is better
     precision: str = "float32"  # of the forward passes
+    compile: Compile = "none"
 
     def __post_init__(self) -> None:
         self.record = Record()
@@ -69,13 +77,10 @@ class Training(Generic[BatchType]):
         self.learner.train()
 
         values: dict[str, Tensor] = {}
-        for name, terms in self.updates(progress):
-            optimizer = self.optimizers[name]
-            trained = [p for group in optimizer.param_groups for p in group["params"] if p.requires_grad]
-            optimizer.zero_grad()
-            torch.stack(list(terms.values())).sum().backward(inputs=trained)
-            optimizer.step()
-            values |= {f"{name}/{term}": value.detach() for term, value in terms.items()}
+        # A logged step may take further gradients for its notes, and compiled code gives only one.
+        with compiled_step("none" if logged else self.compile):
+            for name, terms in self.updates(progress):
+                values |= self.update(name, terms)
         record.step += 1
         self.unread.append(values)
         if logged or len(self.unread) == MOST_UNREAD:
@@ -84,16 +89,26 @@ class Training(Generic[BatchType]):
             self.add_row({note: value.item() for note, value in progress.notes.items()})
         record.seconds += time.monotonic() - started
 
+    def update(self, name: str, terms: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Step one optimiser. Returns copies of the terms, under their names in the history."""
+        optimizer, losses = self.optimizers[name], torch.stack(list(terms.values()))
+        optimizer.zero_grad()
+        losses.sum().backward(inputs=parameters_of(optimizer))
+        optimizer.step()
+        return {f"{name}/{term}": loss for term, loss in zip(terms, losses.detach(), strict=True)}
+
     def read_losses(self) -> None:
         unread, self.unread = self.unread, []
-        for step, values in enumerate(unread, self.record.step - len(unread) + 1):
-            for term, value in values.items():
-                if not math.isfinite(number := value.item()):
-                    raise BenchError(
-                        f"the loss term {term} became {number} at step {step:,}. "
-                        "Lower `learning_rate`, or that term's weight."
-                    )
-                self.record.pending.setdefault(term, []).append(number)
+        steps = enumerate(unread, self.record.step - len(unread) + 1)
+        losses = {(step, term): loss.view(()) for step, values in steps for term, loss in values.items()}
+        numbers = torch.stack(list(losses.values())).tolist() if losses else []  # one wait for them all
+        for (step, term), number in zip(losses, numbers, strict=True):
+            if not math.isfinite(number):
+                raise BenchError(
+                    f"the loss term {term} became {number} at step {step:,}. "
+                    "Lower `learning_rate`, or that term's weight."
+                )
+            self.record.pending.setdefault(term, []).append(number)
 
     def updates(self, progress: Progress) -> Iterator[Update]:
         """The learner's code runs in `precision`. Backward passes and optimisers must not."""

@@ -12,12 +12,14 @@ from torch.optim import Adam, Optimizer
 
 from fundusbench.data.images import Image
 from fundusbench.method import Learner, Progress, Update, frozen, place
+from fundusbench.nn.compiling import compilable
 from fundusbench.nn.losses import linear_decay
 from fundusbench.nn.segmenters import Cascade, UNet
 from fundusbench.nn.tensors import to_tensor
+from fundusbench.precision import disable_tf32
 from fundusbench.settings import SegmenterSettings
 from fundusbench.training import loop
-from fundusbench.training.batches import shuffled
+from fundusbench.training.batches import read_ahead, shuffled
 from fundusbench.training.checkpoint import read_state
 from fundusbench.training.step import Training
 
@@ -41,6 +43,7 @@ class Segmenter(Learner[tuple[Tensor, Tensor]]):
         padded = F.pad(images, (0, -width % multiple, 0, -height % multiple))
         return self.network(padded)[..., :height, :width]
 
+    @compilable
     def forward(self, images: Tensor) -> Tensor:
         return self.logits(images).float().sigmoid()
 
@@ -79,14 +82,19 @@ def segmenter_training(
     """From scratch, on square images and their labels, with crops, flips and quarter turns."""
     side = min(min(len(image), settings.crop or len(image)) for image, _ in examples)
 
-    def batch(step: int) -> tuple[Tensor, Tensor]:
+    def crops(step: int) -> Image:
         random = np.random.default_rng([seed, 1, step])
         views = []
         for index in shuffled(len(examples), seed, step, settings.batch_size):
             top, left = random.integers(len(examples[index][0]) - side + 1, size=2)
             view = np.dstack([array[top : top + side, left : left + side] for array in examples[index]])
             views.append(np.rot90(view[:: random.choice([1, -1])], int(random.integers(4))))
-        both = to_tensor(np.stack(views), device)
+        return np.stack(views)
+
+    read = read_ahead(crops, device)
+
+    def batch(step: int) -> tuple[Tensor, Tensor]:
+        both = to_tensor(read(step), device)
         return both[:, :3], both[:, 3:].round()
 
     torch.manual_seed(seed)
@@ -106,4 +114,5 @@ def predict(
     segmenter: Callable[[Tensor], Tensor], images: Iterable[Image], device: torch.device
 ) -> list[Floats]:
     """A map of vessel probabilities for each image. Their sizes may differ."""
-    return [segmenter(to_tensor(image[None], device))[0, 0].cpu().numpy() for image in images]
+    with disable_tf32():
+        return [segmenter(to_tensor(image[None], device))[0, 0].cpu().numpy() for image in images]

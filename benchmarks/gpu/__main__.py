@@ -1,0 +1,94 @@
+"""Compare a GPU's results with the CPU's, time each method's step, and write a report."""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import torch
+
+from benchmarks.drawn import NARROW
+from benchmarks.gpu import STARTED, agreement, machine, speed
+from benchmarks.gpu.report import Report
+from benchmarks.gpu.worker import Missing, Worker
+
+PARTS = ("agreement", "steps", "compiled")  # in the order in which they get the time
+VARIANTS: dict[str, list[speed.Variant]] = {
+    "steps": ["none", "released"],
+    "compiled": ["cuda-graphs", "kernels"],
+}
+# Of the whole time, the most that one trial may take. So a trial that hangs costs the others little.
+SHARES = {"agreement": 1 / 8, "steps": 1 / 6, "compiled": 1 / 2}
+SECONDS_TO_FINISH = 10
+PAPER_SIZE, SMALL_SIZE = 256, 32
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--report", type=Path, default=Path("gpu-report.md"), help="a new file")
+    parser.add_argument("--minutes", type=float, default=8, help="the most that it may take")
+    parser.add_argument("--methods", nargs="+", choices=list(NARROW), default=list(NARROW))
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--simulated", action="store_true", help="try this command itself, with no GPU")
+    return parser.parse_args()
+
+
+def trials(arguments: argparse.Namespace, worker: Worker, report: Report, folder: Path) -> Iterator[str]:
+    """Adds each result to `report`, and then yields it as a line of progress."""
+    simulated, seconds = arguments.simulated, 60 * arguments.minutes
+    comparisons: dict[str, Callable[[], agreement.Differences]] = {
+        name: partial(agreement.of_method, name, folder, SMALL_SIZE) for name in arguments.methods
+    }
+    comparisons["segmenter"] = partial(agreement.of_segmenter, SMALL_SIZE)
+    comparisons["lpips"] = partial(agreement.of_lpips, SMALL_SIZE)
+    for name, compare in comparisons.items() if "agreement" in arguments.only else ():
+        report.agreement[name] = worker.run(
+            partial(machine.on_gpu, simulated, compare), SHARES["agreement"] * seconds
+        )
+        yield f"{name}: {report.agreement[name]}"
+
+    for part, variants in VARIANTS.items():
+        if part not in arguments.only or (part == "compiled" and simulated):  # it cannot run compiled code
+            continue
+        for variant, name in product(variants, arguments.methods):
+            changes = {**NARROW[name], "batch_size": 2} if simulated else {}
+            size = SMALL_SIZE if simulated else PAPER_SIZE
+            measure = partial(speed.measure, name, variant, changes, folder, size, torch.device("cuda"))
+            report.speed[name, variant] = worker.run(
+                partial(machine.on_gpu, simulated, measure), SHARES[part] * seconds
+            )
+            yield f"{name}, {variant}: {report.speed[name, variant]}"
+
+
+def main() -> None:
+    arguments = parse()
+    if arguments.report.exists() or not arguments.report.parent.is_dir():
+        sys.exit(f"Error: {arguments.report} exists already, or its folder does not: give another --report")
+    worker = Worker(STARTED + 60 * arguments.minutes - SECONDS_TO_FINISH)
+    with tempfile.TemporaryDirectory() as folder, closing(worker):
+        found = worker.run(
+            partial(machine.on_gpu, arguments.simulated, machine.describe), 60 * arguments.minutes
+        )
+        if found is None:
+            sys.exit("Error: PyTorch finds no GPU here. `--simulated` tries this command without one.")
+        if isinstance(found, Missing):
+            sys.exit(f"Error: the GPU did not answer ({found.reason})")
+        networks = f"Published settings, at {PAPER_SIZE} px"
+        if arguments.simulated:
+            networks = f"**Simulated, so the times mean nothing.** Narrow networks, at {SMALL_SIZE} px"
+        report = Report(found, networks)
+        for progress in trials(arguments, worker, report, Path(folder)):
+            report.minutes = (time.monotonic() - STARTED) / 60
+            arguments.report.write_text(str(report), encoding="utf-8")
+            print(f"{report.minutes:.1f} min  {progress}", file=sys.stderr, flush=True)
+    print(report)
+    sys.exit(1 if report.problems() else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""The time and memory of a training step on a GPU, batches and all."""
+
+import gc
+import time
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import torch
+
+from benchmarks.drawn import drawn_training, paper_segmenter
+from benchmarks.peers.steps import as_released
+from fundusbench.settings import Compile, Values
+
+Variant = Compile | Literal["released"]
+
+TIMED_STEPS = 10  # the same ones for each variant, because CUNSB-RFIE's cost depends on the step's draw
+WARM_UP_STEPS = 2
+COMPILED_WARM_UP_STEPS = 15  # a CUDA graph is ready at its third run, and WGAN's generator has every fifth
+
+
+class Speed(NamedTuple):
+    seconds: float  # for one step
+    gibibytes: float  # the most that PyTorch held
+    warm_up: float  # seconds, with any compiling
+
+
+def measure(
+    name: str, variant: Variant, changes: Values, folder: Path, size: int, device: torch.device
+) -> Speed:
+    """Late in training, so TPOT has its topology term, and has seen its inputs before."""
+    torch.compiler.reset()
+    gc.collect()
+    torch.cuda.empty_cache()
+    released = variant == "released"
+    torch.backends.cudnn.benchmark = not released
+    layout = torch.contiguous_format if released else torch.channels_last
+    changes = {**changes, "precision": "float32"} if released else changes
+    training = drawn_training(name, changes, folder, size, device, paper_segmenter(device, layout))
+    if variant == "released":
+        as_released(training)
+    else:
+        training.compile = variant
+    training.rows = 1  # so that no step is followed by a validation
+
+    def seconds_for(steps: int) -> float:
+        started = time.perf_counter()
+        for _ in range(steps):
+            training.advance()
+        training.read_losses()  # waits for the GPU, and fails if a loss is not finite
+        return time.perf_counter() - started
+
+    warm_up_steps = WARM_UP_STEPS if training.compile == "none" else COMPILED_WARM_UP_STEPS
+    training.record.step = training.steps * 3 // 20 * 5 - warm_up_steps
+    warm_up = seconds_for(warm_up_steps)
+    torch.cuda.empty_cache()  # cuDNN tries its algorithms in as much memory as there is
+    torch.cuda.reset_peak_memory_stats()
+    return Speed(seconds_for(TIMED_STEPS) / TIMED_STEPS, torch.cuda.max_memory_reserved() / 2**30, warm_up)
