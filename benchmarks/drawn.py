@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -108,3 +109,8 @@ def wake(network: nn.Module) -> None:
     for weight in network.parameters():
         if weight.ndim > 1 and not weight.any():
             weight.detach().copy_(0.02 * torch.randn(weight.shape, generator=values))
+
+
+def go_late(training: Training[Any]) -> None:
+    """To a step at which TPOT has its topology term and WGAN's generator its turn, far from validation."""
+    training.record.step, training.rows = training.steps * 3 // 20 * 5 + 4, 1

@@ -6,22 +6,23 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.drawn import NARROW, drawn_training, paper_segmenter
+from benchmarks.drawn import NARROW, drawn_training
 from benchmarks.simulated_gpu import simulated_gpu
 from benchmarks.timing import heading, row
-from fundusbench.method import Enhancer
-from fundusbench.planning.config import load_config
+from fundusbench.method import Enhancer, frozen
+from fundusbench.planning.config import Config, load_config
 from fundusbench.settings import SegmenterSettings
 from fundusbench.training import inference
-from fundusbench.training.vessels import segmenter_training
+from fundusbench.training.vessels import Segmenter, segmenter_training
 
 CUDA, GIB = torch.device("cuda"), 2**30
 
 
-def method_peak(name: str, precision: str, size: int, folder: Path) -> float:
+def method_peak(name: str, precision: str, paper: Config, folder: Path) -> float:
     """Over a validation and the last steps, in which TPOT has its topology term and logs its gradient."""
     with simulated_gpu(values=False) as gpu:
-        training = drawn_training(name, {"precision": precision}, folder, size, CUDA, paper_segmenter(CUDA))
+        size, segmenter = paper.size, frozen(Segmenter(paper.segmenter), CUDA)
+        training = drawn_training(name, {"precision": precision}, folder, size, CUDA, segmenter)
         method = training.learner
         assert isinstance(method, Enhancer)
         training.validate = lambda: 0.0  # the real one needs values
@@ -47,7 +48,7 @@ def main() -> None:
     heading("Training", "bfloat16, GiB", "float32, GiB")
     with tempfile.TemporaryDirectory() as folder:
         for name in NARROW:
-            peaks = (method_peak(name, each, paper.size, Path(folder)) for each in ("bfloat16", "float32"))
+            peaks = (method_peak(name, each, paper, Path(folder)) for each in ("bfloat16", "float32"))
             row(f"`{name}`", *(f"{peak:.1f}" for peak in peaks))
     segmenters = {"S_N": paper.segmenter, "The audit's segmenter": paper.judge, "U-Net": SegmenterSettings()}
     for label, settings in segmenters.items():

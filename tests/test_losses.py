@@ -1,6 +1,7 @@
 import pytest
 import pytorch_msssim
 import torch
+from pytorch_msssim.ssim import _fspecial_gauss_1d, _ssim
 
 from fundusbench.nn.losses import ms_ssim, ssim
 
@@ -25,11 +26,34 @@ def test_ssim_matches_the_library():
     assert ssim(a, b).item() == pytest.approx(pytorch_msssim.ssim(a, b, data_range=1).item(), abs=1e-5)
 
 
-@pytest.mark.parametrize("side", [32, 64, 128])
-def test_small_images_use_fewer_scales(side):
-    a, b = pair(side, side)
-    assert ms_ssim(a, a).item() == pytest.approx(1, abs=1e-5)
-    assert 0 < ms_ssim(a, b) < 1
+@pytest.mark.parametrize(
+    ("shape", "scales"),
+    [
+        ((20, 20), 1),
+        ((21, 21), 2),
+        ((32, 32), 2),
+        ((64, 64), 3),
+        ((128, 128), 4),
+        ((160, 160), 4),
+        ((40, 200), 2),
+    ],
+)
+def test_small_images_use_the_scales_that_fit(shape, scales):
+    def at(scale):
+        """The library's SSIM and contrast-structure factor, which its MS-SSIM gives only above 160 px."""
+        x, y = a, b
+        for _ in range(scale):
+            x, y = (
+                torch.nn.functional.avg_pool2d(each, 2, padding=[n % 2 for n in x.shape[2:]])
+                for each in (x, y)
+            )
+        return _ssim(x, y, data_range=1, win=_fspecial_gauss_1d(11, 1.5).repeat(3, 1, 1, 1))
+
+    a, b = pair(*shape)
+    published = torch.tensor([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
+    exponents = published[:scales] * published.sum() / published[:scales].sum()
+    factors = torch.stack([*(at(scale)[1] for scale in range(scales - 1)), at(scales - 1)[0]], -1)
+    assert ms_ssim(a, b).item() == pytest.approx((factors**exponents).prod(-1).mean().item(), abs=1e-5)
 
 
 def test_opposite_images_have_a_finite_gradient():

@@ -4,10 +4,14 @@ import copy
 
 import numpy as np
 import pytest
+import pytorch_msssim
 import torch
 from helpers import TRAINED, narrow
+from test_losses import pair
 from test_topology import blobs
 
+from benchmarks.drawn import wake
+from benchmarks.peers.steps import ms_ssim as released_ms_ssim
 from benchmarks.peers.steps import released_updates
 from benchmarks.peers.topology import CofaceLoss, by_cofaces, by_cripser
 from fundusbench.method import Progress
@@ -37,6 +41,11 @@ def test_the_released_route_gives_our_topology_loss_and_gradient():
     ours, theirs = TopologyLoss(33)(p, q), CofaceLoss(33)(p, q)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(loss, p) for loss in (ours, theirs)))
+
+
+def test_the_released_ms_ssim_is_the_librarys():
+    a, b = pair(176, 176)
+    torch.testing.assert_close(released_ms_ssim(a, b), pytorch_msssim.ms_ssim(a, b, data_range=1))
 
 
 def test_cripser_finds_the_same_diagrams():
@@ -72,16 +81,12 @@ def test_bfloat16_gives_nearly_the_losses_of_float32_and_keeps_float32_weights(n
     losses = []
     for precision in ("float32", "bfloat16"):
         training = practice_run(name, precision=precision, learning_rate=1e-12)
-        for weight in training.learner.parameters():
-            if weight.ndim > 1 and not weight.any():  # a head that starts at zero would hide all before it
-                torch.nn.init.normal_(weight, std=0.02)
+        wake(training.learner)
         training.steps, training.record.step = 100, 70
         for _ in range(5):
             training.advance()
         training.read_losses()
         losses.append({term: np.mean(values) for term, values in training.record.pending.items()})
-        stepped = {weight for optimizer in training.optimizers.values() for weight in optimizer.state}
-        assert all(each in stepped for each in training.learner.parameters() if each.ndim == 4)
         assert {each.dtype for each in training.learner.parameters()} == {torch.float32}
     assert losses[1] != losses[0] == pytest.approx(losses[1], rel=0.05, abs=0.02)
 

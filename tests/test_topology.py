@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
+from fundusbench import topology
 from fundusbench.topology import TopologyLoss
 
 
@@ -81,6 +82,37 @@ def test_a_map_without_vessels_pays_for_the_missing_ones():
         assert TopologyLoss()(empty, vessels).item() == pytest.approx(by_gudhi(empty, vessels, 65), rel=1e-4)
     finally:
         torch.set_flush_denormal(False)
+
+
+@given(st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=3), min_size=2, max_size=4), st.booleans())
+def test_remembered_targets_give_the_same_loss_in_any_batch(batches, named):
+    loss = TopologyLoss(9)
+    for step, names in enumerate(batches):
+        p = torch.cat([blobs(10 + step + name, 16, 14) for name in names]).requires_grad_()
+        q = torch.cat([blobs(name, 16, 14) for name in names])
+        ours = loss.begin(p, None if loss.knows(names) else q, names)() if named else loss(p, q)
+        fresh = TopologyLoss(9)(p, q)
+        assert ours == fresh
+        assert torch.autograd.grad(ours, p)[0].equal(torch.autograd.grad(fresh, p)[0])
+
+
+def test_a_targets_diagrams_are_found_once_unless_it_is_edited():
+    loss, p, q, tiles = TopologyLoss(), blobs(0, 20, 20), blobs(1, 20, 20), []
+    loss.persistence = lambda some, persistence=loss.persistence: tiles.extend(some) or persistence(some)
+    assert loss(p, q) == loss(p, q.clone())
+    assert len(tiles) == 3
+    assert loss(p, q.copy_(p)) == 0
+
+
+def test_remembered_diagrams_keep_to_their_room(monkeypatch):
+    monkeypatch.setattr(topology, "MOST_REMEMBERED", 10_000)
+    loss, p = TopologyLoss(), blobs(0, 30, 30)
+    for name in range(20):
+        assert loss.begin(p, q := blobs(name, 30, 30), [name])() == TopologyLoss()(p, q)
+    assert 2_000 < sum(array.nbytes for each in loss.remembered.values() for array in each) <= 10_000
+    assert loss.knows([0]) and not loss.knows([0, 19])
+    with pytest.raises(ValueError, match="may be left out only"):
+        loss.begin(p, None, [19])
 
 
 def test_nan_gives_nan_and_wrong_shapes_are_refused():

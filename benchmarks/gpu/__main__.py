@@ -15,6 +15,7 @@ import torch
 from benchmarks.drawn import NARROW
 from benchmarks.gpu import STARTED, agreement, machine, speed
 from benchmarks.gpu.report import Report
+from benchmarks.gpu.speed import PAPER_SIZE, SMALL_SIZE
 from benchmarks.gpu.worker import Missing, Worker
 
 PARTS = ("agreement", "steps", "compiled")  # in the order in which they get the time
@@ -25,7 +26,6 @@ VARIANTS: dict[str, list[speed.Variant]] = {
 # Of the whole time, the most that one trial may take. So a trial that hangs costs the others little.
 SHARES = {"agreement": 1 / 8, "steps": 1 / 6, "compiled": 1 / 2}
 SECONDS_TO_FINISH = 10
-PAPER_SIZE, SMALL_SIZE = 256, 32
 
 
 def parse() -> argparse.Namespace:
@@ -56,9 +56,7 @@ def trials(arguments: argparse.Namespace, worker: Worker, report: Report, folder
         if part not in arguments.only or (part == "compiled" and simulated):  # it cannot run compiled code
             continue
         for variant, name in product(variants, arguments.methods):
-            changes = {**NARROW[name], "batch_size": 2} if simulated else {}
-            size = SMALL_SIZE if simulated else PAPER_SIZE
-            measure = partial(speed.measure, name, variant, changes, folder, size, torch.device("cuda"))
+            measure = partial(speed.measure, name, variant, folder, torch.device("cuda"), small=simulated)
             report.speed[name, variant] = worker.run(
                 partial(machine.on_gpu, simulated, measure), SHARES[part] * seconds
             )

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from benchmarks.drawn import NARROW, arrays, drawn_training, random_trunk, wake
+from benchmarks.drawn import NARROW, arrays, drawn_training, go_late, random_trunk, wake
 from fundusbench.method import Enhancer
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.precision import disable_tf32
@@ -51,18 +51,20 @@ class CpuRandomness(TorchDispatchMode):
         kwargs = kwargs or {}
         if torch.Tag.nondeterministic_seeded not in func.tags:
             return func(*args, **kwargs)
-        like = args[0] if isinstance(args[0], Tensor) else None
-        on_cpu = tree_map_only(Tensor, lambda each: each.cpu().contiguous(), args)
+        on_cpu = tree_map_only(Tensor, lambda each: copied(each, CPU), args)
         drawn = func(*on_cpu, **(kwargs | {"device": CPU} if "device" in kwargs else kwargs))
-        if like is None:
-            return drawn.to(kwargs.get("device") or CPU)
-        return like.copy_(drawn) if func._schema.is_mutable else drawn.to(like.device)
+        if func._schema.is_mutable:
+            return args[0].copy_(drawn)
+        return copied(drawn, kwargs.get("device") or getattr(args[0], "device", CPU))
+
+
+def copied(tensor: Tensor, device: torch.device) -> Tensor:
+    return torch.empty(tensor.shape, dtype=tensor.dtype, device=device).copy_(tensor)
 
 
 def stepped(training: Training[Any], output: Callable[[], Tensor]) -> Results:
-    """After a late step, in which TPOT has its topology term and WGAN's generator its turn."""
     wake(training.learner)
-    training.record.step = training.steps * 3 // 20 * 5 + 4
+    go_late(training)
     with CpuRandomness(), disable_tf32():
         training.advance()
         made = output()

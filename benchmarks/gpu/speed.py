@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 
 import torch
 
-from benchmarks.drawn import drawn_training, paper_segmenter
+from benchmarks.drawn import NARROW, drawn_training, go_late, paper_segmenter
 from benchmarks.peers.steps import as_released
 from fundusbench.settings import Compile, Values
 
 Variant = Compile | Literal["released"]
 
+PAPER_SIZE, SMALL_SIZE = 256, 32
 TIMED_STEPS = 10  # the same ones for each variant, because CUNSB-RFIE's cost depends on the step's draw
 WARM_UP_STEPS = 2
 COMPILED_WARM_UP_STEPS = 15  # a CUDA graph is ready at its third run, and WGAN's generator has every fifth
@@ -24,9 +25,7 @@ class Speed(NamedTuple):
     warm_up: float  # seconds, with any compiling
 
 
-def measure(
-    name: str, variant: Variant, changes: Values, folder: Path, size: int, device: torch.device
-) -> Speed:
+def measure(name: str, variant: Variant, folder: Path, device: torch.device, small: bool) -> Speed:
     """Late in training, so TPOT has its topology term, and has seen its inputs before."""
     torch.compiler.reset()
     gc.collect()
@@ -34,13 +33,17 @@ def measure(
     released = variant == "released"
     torch.backends.cudnn.benchmark = not released
     layout = torch.contiguous_format if released else torch.channels_last
-    changes = {**changes, "precision": "float32"} if released else changes
-    training = drawn_training(name, changes, folder, size, device, paper_segmenter(device, layout))
+    changes: Values = {"precision": "float32"} if released else {}
+    if small:
+        training = drawn_training(
+            name, {**NARROW[name], **changes, "batch_size": 2}, folder, SMALL_SIZE, device
+        )
+    else:
+        training = drawn_training(name, changes, folder, PAPER_SIZE, device, paper_segmenter(device, layout))
     if variant == "released":
         as_released(training)
     else:
         training.compile = variant
-    training.rows = 1  # so that no step is followed by a validation
 
     def seconds_for(steps: int) -> float:
         started = time.perf_counter()
@@ -50,8 +53,10 @@ def measure(
         return time.perf_counter() - started
 
     warm_up_steps = WARM_UP_STEPS if training.compile == "none" else COMPILED_WARM_UP_STEPS
-    training.record.step = training.steps * 3 // 20 * 5 - warm_up_steps
+    go_late(training)
+    training.record.step -= warm_up_steps - 1
     warm_up = seconds_for(warm_up_steps)
     torch.cuda.empty_cache()  # cuDNN tries its algorithms in as much memory as there is
     torch.cuda.reset_peak_memory_stats()
-    return Speed(seconds_for(TIMED_STEPS) / TIMED_STEPS, torch.cuda.max_memory_reserved() / 2**30, warm_up)
+    steps = 1 if small else TIMED_STEPS
+    return Speed(seconds_for(steps) / steps, torch.cuda.max_memory_reserved() / 2**30, warm_up)

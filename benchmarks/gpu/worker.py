@@ -22,7 +22,7 @@ class Missing:
 
 
 class Worker:
-    """One process serves trial after trial, which saves its start. A CUDA error spoils it, so it is replaced."""
+    """One process serves trial after trial. It is replaced after any error, since a CUDA error spoils it."""
 
     def __init__(self, deadline: float) -> None:
         self.deadline = deadline  # by `time.monotonic`

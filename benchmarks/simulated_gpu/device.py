@@ -28,7 +28,6 @@ NOT_CALLERS = (str(Path(torch.__file__).parent), str(Path(__file__).parent))
 class OnGpu(Tensor):
     held: Tensor
 
-    @staticmethod
     def __new__(cls, held: Tensor) -> "OnGpu":
         self = Tensor._make_wrapper_subclass(
             cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device=CUDA
