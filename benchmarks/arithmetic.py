@@ -41,7 +41,7 @@ def per_sample(name: str, settings: dict[str, Any], config: Config, fraction: fl
     method.setup(Aids(META, frozen(Segmenter(config.segmenter), META), random_trunk(pretrained)))
     batch = Batch(*(torch.empty(2, channels, side, side, device=META) for channels in (3, 3, 1, 1)))
     if hasattr(method, "topology"):  # persistence needs values, and runs on the CPU
-        method.topology.begin = lambda ours, *_: ours.sum  # type: ignore[union-attr, assignment]
+        method.topology.begin = lambda ours, *_: ours.sum  # type: ignore[union-attr]
     optimizers = method.optimizers()
     no_autocast = patch("torch.autocast", lambda *_, **__: nullcontext())  # the meta device has none
     with no_autocast, Counter() as counter:

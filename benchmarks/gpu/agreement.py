@@ -1,5 +1,6 @@
 """Does a GPU compute what the CPU does? Narrow networks, the same random numbers, and no TF32."""
 
+import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -102,8 +103,7 @@ def of_segmenter(size: int) -> Differences:
 
 
 def of_lpips(size: int) -> Differences:
-    from fundusbench.eval.lpips import distance  # here, so that nothing else needs the package lpips
-
+    distance = importlib.import_module("fundusbench.eval.lpips").distance  # nothing else needs that package
     images = arrays(0, size)
     with patch("fundusbench.nn.pretrained.load", return_value=random_trunk("vgg16")):
         on_cpu, on_gpu = (distance(images["low"], images["clean"], device) for device in (CPU, CUDA))

@@ -25,7 +25,7 @@ def as_released(training: Training[Batch]) -> None:
         return Batch(batch.low.contiguous(), batch.clean.contiguous(), batch.mask.contiguous(), spots)
 
     training.batches = plain_batch
-    method.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    method.to(memory_format=torch.contiguous_format)
     if isinstance(method, StructuralGAN):
         method.updates = partial(released_updates, method)  # type: ignore[method-assign]
 

@@ -35,7 +35,7 @@ class Batch:
     clean: Tensor  # paired: the originals of `low`; unpaired: photographs of other patients
     mask: Tensor  # the field of view of `low`
     spots: Tensor | None = None  # paired only: where the degradation put its spots
-    origin: Origin | None = None  # of `low`
+    origin: Origin | None = field(default=None, kw_only=True)  # of `low`
 
     @property
     def names(self) -> tuple[Hashable, ...]:

@@ -52,7 +52,7 @@ def compiled_step(mode: Compile) -> Iterator[None]:
     token = current.set(mode)
     try:
         # By default the backward pass is compiled under autocast, which would undo `full_precision`.
-        with config.patch(backward_pass_autocast="off"):  # type: ignore[attr-defined]
+        with config.patch(backward_pass_autocast="off"):
             yield
     finally:
         current.reset(token)
