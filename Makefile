@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-cluster lint
+.PHONY: demo test test-gpu test-cluster lint
 
 demo: .venv/installed
 	$(BIN)/snakemake --cores all --config preset=demo
@@ -13,6 +13,10 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Without a GPU it simulates one, which needs g++.
+test-gpu: .venv/installed
+	$(BIN)/pytest -m gpu -n 2 tests/test_gpu.py
 
 # Needs root, conda, and Debian's slurm-wlm, munge and iproute2.
 test-cluster: .venv/installed

@@ -57,6 +57,19 @@ def test_an_extra_peak_and_a_filled_loop_cost_their_distances_to_the_diagonal():
     assert TopologyLoss()(prediction, target).item() == pytest.approx(0.6**2 / 2 + 0.4**2 / 2)
 
 
+def test_the_matching_that_is_drawn_adds_up_to_the_loss():
+    p, q = blobs(0, 30, 21), blobs(1, 30, 21)
+    maps = torch.cat([p, q])[:, 0].numpy()
+    matchings, peaks = TopologyLoss(13).match(maps)
+    total = np.square(np.diff(maps.take(peaks))).sum()
+    for matching in matchings:
+        moved, partners, surplus, missing = (maps.take(pixels) for pixels in matching)
+        total += (
+            np.square(moved - partners).sum() + np.square(np.diff(np.vstack([surplus, missing]))).sum() / 2
+        )
+    assert total == pytest.approx(by_gudhi(p, q, 13), rel=1e-4)
+
+
 def test_gradient_matches_finite_differences():
     p, q = blobs(2, 14, 11).double().requires_grad_(), blobs(3, 14, 11).double()
     assert torch.autograd.gradcheck(lambda p: TopologyLoss(8)(p, q), p, eps=1e-6)

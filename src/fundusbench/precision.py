@@ -34,6 +34,13 @@ def disable_tf32() -> ExitStack:
     return earlier
 
 
+def default_tf32() -> ExitStack:
+    """For a training within a job that scores: TF32 in convolutions alone, as PyTorch has it by default."""
+    earlier = disable_tf32()
+    torch.backends.cudnn.allow_tf32 = True
+    return earlier
+
+
 def full_precision(function: Function) -> Function:
     """For a function of tensors that takes small differences of large numbers, as a variance does."""
 

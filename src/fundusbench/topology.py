@@ -6,7 +6,7 @@ and loops. Persistence and matching only choose pixels; the gradient enters thro
 """
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -39,8 +39,23 @@ class Diagrams(NamedTuple):
     peaks: Pixels  # each tile's maximum. Its component never dies, so it is in no diagram.
     heights: Values  # the map's values there
 
+    def by_dimension(self) -> Iterator["Diagrams"]:
+        tiles = len(self.peaks)
+        for starts in (self.starts[: tiles + 1], self.starts[tiles:]):
+            rows = slice(starts[0], starts[-1])
+            yield self._replace(pixels=self.pixels[rows], points=self.points[rows], starts=starts - starts[0])
+
 
 class Matching(NamedTuple):
+    """Rows of (birth pixel, death pixel), as indices into the flattened prediction and target together."""
+
+    moved: Pixels  # points of the prediction that have a partner
+    partners: Pixels  # those partners in the target, row for row
+    surplus: Pixels  # points of the prediction without one
+    missing: Pixels  # points of the target without one
+
+
+class Charges(NamedTuple):
     """What one prediction is charged for."""
 
     moved: Pixels  # those of points that have a partner in the target, and the peaks
@@ -78,7 +93,8 @@ def assign(points: Values, targets: Values) -> tuple[Indices, Indices]:
     return rows[worthwhile], columns[worthwhile]
 
 
-def match(prediction: Diagrams, target: Diagrams) -> Matching:
+def paired_rows(prediction: Diagrams, target: Diagrams) -> tuple[Indices, Indices]:
+    """Each diagram is matched with the target's of the same tile and dimension."""
     ours, theirs = (np.array([[1.0, 1.0], [1.0, -1.0]]) @ each.points.T for each in (prediction, target))
     spans = zip(pairwise(prediction.starts.tolist()), pairwise(target.starts.tolist()), strict=True)
     pairs = []
@@ -86,7 +102,12 @@ def match(prediction: Diagrams, target: Diagrams) -> Matching:
         rows, columns = assign(ours[:, our_start:our_end], theirs[:, their_start:their_end])
         pairs.append((rows + our_start, columns + their_start))
     moved, partners = map(np.concatenate, zip(*pairs, strict=True))
-    return Matching(
+    return moved, partners
+
+
+def charges(prediction: Diagrams, target: Diagrams) -> Charges:
+    moved, partners = paired_rows(prediction, target)
+    return Charges(
         moved=np.concatenate([prediction.pixels[moved].ravel(), prediction.peaks]),
         goals=np.concatenate([target.points[partners].ravel(), target.heights]),
         surplus=np.delete(prediction.pixels, moved, 0),
@@ -94,13 +115,13 @@ def match(prediction: Diagrams, target: Diagrams) -> Matching:
     )
 
 
-def squared_distance(maps: Tensor, matchings: Sequence[Matching]) -> Tensor:
+def squared_distance(maps: Tensor, charged: Sequence[Charges]) -> Tensor:
     """Summed over the N×H×W predictions. An unmatched point pays for its distance to the diagonal."""
     firsts = range(0, maps.numel(), maps[0].numel())
-    moved = np.concatenate([each.moved + first for each, first in zip(matchings, firsts, strict=True)])
-    surplus = np.concatenate([each.surplus + first for each, first in zip(matchings, firsts, strict=True)])
-    goals = np.concatenate([each.goals for each in matchings])
-    missing = np.concatenate([each.missing for each in matchings])
+    moved = np.concatenate([each.moved + first for each, first in zip(charged, firsts, strict=True)])
+    surplus = np.concatenate([each.surplus + first for each, first in zip(charged, firsts, strict=True)])
+    goals = np.concatenate([each.goals for each in charged])
+    missing = np.concatenate([each.missing for each in charged])
 
     values = maps.take(send(torch.from_numpy(np.concatenate([moved, surplus.ravel()])), maps.device))
     to_partners = (values[: len(moved)] - send(torch.from_numpy(goals), maps.device)).square().sum()
@@ -155,21 +176,21 @@ class TopologyLoss(nn.Module):
             if not np.isfinite(values.sum()):  # gudhi cannot order NaNs; let the caller see them instead
                 return maps.sum() * torch.nan
             predictions, targets = np.split(values, [len(maps)])
-            return squared_distance(maps, self.matchings(predictions, targets, names)) / len(maps)
+            return squared_distance(maps, self.compare(predictions, targets, names)) / len(maps)
 
         return finish
 
-    def matchings(self, predictions: Values, targets: Values, names: Sequence[Hashable]) -> list[Matching]:
-        def one(index: int) -> tuple[Hashable, Diagrams, Matching]:
+    def compare(self, predictions: Values, targets: Values, names: Sequence[Hashable]) -> list[Charges]:
+        def one(index: int) -> tuple[Hashable, Diagrams, Charges]:
             name = names[index] if names else content_name(targets[index])
             theirs = self.remembered.get(name) or self.diagrams(targets[index], first=targets[index].size)
-            return name, theirs, match(self.diagrams(predictions[index]), theirs)
+            return name, theirs, charges(self.diagrams(predictions[index]), theirs)
 
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # gudhi and SciPy release the GIL
             found = list(pool.map(one, range(len(predictions))))
         for name, theirs, _ in found:
             self.remember(name, theirs)
-        return [matching for *_, matching in found]
+        return [charged for *_, charged in found]
 
     def remember(self, name: Hashable, diagrams: Diagrams) -> None:
         """Nothing is evicted: epochs visit every target in turn, so the newest is no likelier to return."""
@@ -191,6 +212,18 @@ class TopologyLoss(nn.Module):
         starts = lasting.searchsorted(np.cumsum([0, *map(len, components + loops)]))
         pixels, peaks = untag(points[lasting], first), untag(points[endless, 0], first)
         return Diagrams(pixels, values.take(pixels), starts, peaks, values.take(peaks))
+
+    def match(self, maps: Values) -> tuple[list[Matching], Pixels]:
+        """For drawing a 2×H×W prediction and target: each dimension's matching, and each tile's maxima."""
+        size, matchings = maps[0].size, []
+        prediction, target = self.diagrams(maps[0]), self.diagrams(maps[1], first=size)
+        for ours, theirs in zip(prediction.by_dimension(), target.by_dimension(), strict=True):
+            moved, partners = paired_rows(ours, theirs)
+            surplus, missing = np.delete(ours.pixels, moved, 0), np.delete(theirs.pixels, partners, 0)
+            matchings.append(
+                Matching(ours.pixels[moved], theirs.pixels[partners] + size, surplus, missing + size)
+            )
+        return matchings, np.stack([prediction.peaks, target.peaks + size], 1)
 
 
 def content_name(values: Values) -> Hashable:

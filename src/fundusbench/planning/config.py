@@ -11,7 +11,7 @@ from fundusbench.data.sources.split import Split
 from fundusbench.errors import BenchError
 from fundusbench.plugins.discovery import NAME, found_yaml
 from fundusbench.runtime.models import STORE
-from fundusbench.settings import SegmenterSettings, Strict, Values
+from fundusbench.settings import Compile, SegmenterSettings, Strict, Values
 from fundusbench.stages.requests import Synthesise
 from fundusbench.util.validation import read_yaml, unknown, validate
 
@@ -108,6 +108,7 @@ class Config(Strict):
     external: dict[Annotated[str, Field(pattern=f"^{NAME.pattern}$")], External] = Field(default_factory=dict)
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    compile: Compile = "none"
     threads: PositiveInt = 1  # of each job
     slurm: Slurm = Slurm()
 

@@ -57,6 +57,7 @@ class Session:
             results=config.results,
             jobs={name: settled(job, review) for name, job in plan.jobs.items()},
             forced=forced,
+            compile=config.compile,
             config=config,
             environments={name: str(Path(file).resolve()) for name, file in own.items()}
             | {"fundusbench": str(ENVIRONMENT)},

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from fundusbench.runtime.checksums import Stamp, stamp
 from fundusbench.runtime.recipes import Identity, Wanted
+from fundusbench.settings import Compile
 from fundusbench.util.files import fingerprint
 
 PLAN_VARIABLE = "FUNDUSBENCH_PLAN"  # holds the path of the saved plan
@@ -43,6 +44,7 @@ class SavedPlan(BaseModel):
     results: Path
     jobs: dict[str, PlannedJob]
     forced: bool = False  # compute anew even what is known to come out the same
+    compile: Compile = "none"
 
     def branches(self, first_phase: str) -> list[Wanted]:
         starting = (job for job in self.jobs.values() if first_phase in job.inputs.get("first_phase", []))
@@ -61,6 +63,7 @@ class Job:
     threads: int = 1
     results: Path = Path()
     code: str = ""  # its digest
+    compile: Compile = "none"
 
     # For the provenance.
     notes: dict[str, object] = field(default_factory=dict)

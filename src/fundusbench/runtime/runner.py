@@ -46,6 +46,7 @@ class Runner:
             threads=self.threads,
             results=self.plan.results,
             code=self.planned.code,
+            compile=self.plan.compile,
         )
 
     def name_of(self, path: Path) -> str:

@@ -33,6 +33,10 @@ def perform(planned: PlannedJob, job: Job) -> Provenance:
         gc.freeze()
         gc.enable()
         hardware = Hardware(host=platform.node(), cpu=processor(), threads=job.threads, gpu=set_up_torch(gpu))
+        if gpu and "torch" in planned.libraries and not planned.model:
+            from fundusbench.precision import disable_tf32
+
+            disable_tf32()
         job.output.mkdir(parents=True, exist_ok=True)
         stage.run(job, get_type_hints(stage.run)["request"].model_validate(planned.request))
     (job.output / WATCHED).write_text(json.dumps(job.watched))

@@ -13,7 +13,7 @@ from fundusbench.training.methods import method_training
 def run(job: Job, request: Train) -> None:
     data, segmenter, device = job.inputs["data"], job.inputs.get("segmenter"), torch.device(job.device)
     method, settings, seed = request.method, request.settings, request.seed
-    training = method_training(method, settings, request.paired, seed, data, segmenter, device)
+    training = method_training(method, settings, request.paired, seed, data, segmenter, device, job.compile)
     training.name = job.name
 
     first_phase = job.inputs.get("first_phase")
@@ -27,6 +27,7 @@ def run(job: Job, request: Train) -> None:
     loop.write_history(training, job.output / "history.csv")
     job.notes["training_seconds"] = training.record.seconds
     job.notes["precision"] = "bfloat16" if training.bfloat16 else "float32"
+    job.notes["compile"] = job.compile
     if request.stop < 1:
         loop.save(training, job.output / loop.CHECKPOINT)
     else:

@@ -16,7 +16,7 @@ from fundusbench.nn.compiling import compilable
 from fundusbench.nn.losses import linear_decay
 from fundusbench.nn.segmenters import Cascade, UNet
 from fundusbench.nn.tensors import to_tensor
-from fundusbench.precision import disable_tf32
+from fundusbench.precision import default_tf32, disable_tf32
 from fundusbench.settings import SegmenterSettings
 from fundusbench.training import loop
 from fundusbench.training.batches import read_ahead, shuffled
@@ -68,7 +68,8 @@ def train_segmenter(
 ) -> Training[tuple[Tensor, Tensor]]:
     """Train to the end, resuming from any checkpoint in `folder`."""
     training = segmenter_training(name, examples, settings, seed, device)
-    loop.run(training, folder)
+    with default_tf32():
+        loop.run(training, folder)
     return training
 
 
