@@ -27,19 +27,20 @@ class Timing(NamedTuple):
 def measure(set_up: Callable[[], Work], threads: int = 1, items: int = 1) -> Timing:
     """The median time for each of the `items` in the work that `set_up` returns, after one run to warm up."""
     os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    clock = time.process_time if threads == 1 else time.perf_counter  # CPU time is steadier on a busy machine
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        seconds, memory = pool.submit(_measure, set_up).result()
+        seconds, memory = pool.submit(_measure, set_up, clock).result()
     return Timing(seconds / items, memory)
 
 
-def _measure(set_up: Callable[[], Work]) -> Timing:
+def _measure(set_up: Callable[[], Work], clock: Callable[[], float]) -> Timing:
     torch.set_flush_denormal(True)
     work = set_up()
     rounds: list[float] = []
     while sum(rounds[1:]) < LEAST_SECONDS:
-        started = time.perf_counter()
+        started = clock()
         work()
-        rounds.append(time.perf_counter() - started)
+        rounds.append(clock() - started)
     return Timing(median(rounds[1:]), peak_memory() / 2**30)
 
 

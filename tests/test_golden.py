@@ -5,18 +5,19 @@ weights: undo it, or make it retrain the models and record new figures with `pyt
 """
 
 import json
-import tempfile
 from copy import deepcopy
 from pathlib import Path
 
 import pytest
 import torch
 
-from benchmarks.drawn import NARROW, arrays, drawn_training
+from benchmarks.drawn import NARROW, drawn_training
+from fundusbench.data.arrays import Part
 from fundusbench.settings import SegmenterSettings
 from fundusbench.training.vessels import segmenter_training
 
-GOLDEN = Path(__file__).with_name("golden.json")
+FOLDER = Path(__file__).with_name("golden")  # its drawn retinas are kept, since OpenCV's versions round apart
+GOLDEN = FOLDER / "figures.json"
 CPU, SIZE = torch.device("cpu"), 32
 SHORT = {"samples": 20, "batch_size": 2, "validations": 2, "precision": "float32"}
 # At their published rates, these magnify a difference in rounding past the tolerance within ten steps.
@@ -26,13 +27,14 @@ SEGMENTERS = ["unet", "cascade"]
 LOSS_TOLERANCE, WEIGHT_TOLERANCE = 3e-3, 2e-2
 
 
-def training_of(name, folder, **changes):
+def training_of(name, **changes):
     if name in NARROW:
-        return drawn_training(name, NARROW[name] | SHORT | SLOWED.get(name, {}) | changes, folder, SIZE, CPU)
+        return drawn_training(name, NARROW[name] | SHORT | SLOWED.get(name, {}) | changes, FOLDER, SIZE, CPU)
     settings = SegmenterSettings(
         network=name, width=4, depth=2, crop=24, samples=20, batch_size=2, decay=True
     )
-    examples = [(each["low"], each["mask"]) for each in (arrays(patient, SIZE) for patient in range(3))]
+    inputs = Part(FOLDER / f"{SIZE}px/inputs")
+    examples = list(zip(inputs["low"][:3], inputs["mask"][:3], strict=True))
     training = segmenter_training(name, examples, settings, 0, CPU)
     training.rows = 2
     return training
@@ -60,19 +62,14 @@ def golden(name):
     }
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("drawn")
-
-
 @pytest.mark.parametrize("name", [*NARROW, *SEGMENTERS])
-def test_training_gives_the_released_figures(name, folder):
-    assert figures(training_of(name, folder)) == golden(name)
+def test_training_gives_the_released_figures(name):
+    assert figures(training_of(name)) == golden(name)
 
 
 @pytest.mark.parametrize("change", ["loss weight", "schedule", "batch order"])
-def test_the_figures_show_a_small_change(change, folder):
-    training = training_of("ott", folder, **({"lambda_transport": 30.3} if change == "loss weight" else {}))
+def test_the_figures_show_a_small_change(change):
+    training = training_of("ott", **({"lambda_transport": 30.3} if change == "loss weight" else {}))
     if change == "schedule":
         training.learner.schedule = lambda fraction: 1 if fraction < 0.6 else 0.1
     if change == "batch order":
@@ -81,6 +78,5 @@ def test_the_figures_show_a_small_change(change, folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        recorded = {name: figures(training_of(name, Path(scratch))) for name in [*NARROW, *SEGMENTERS]}
+    recorded = {name: figures(training_of(name)) for name in [*NARROW, *SEGMENTERS]}
     GOLDEN.write_text(json.dumps(recorded, indent=1) + "\n")

@@ -51,7 +51,7 @@ def test_networks_at_paper_width_have_the_reference_size(network, parameters, gi
 @pytest.mark.parametrize("network", [Generator((4, 6, 8), spectral=True), Cascade(4, 2), Critic(4, 32)])
 def test_no_parameter_is_dead(network):
     network(torch.rand(2, 3, 32, 32)).sum().backward()
-    assert all(parameter.grad is not None for parameter in network.parameters())
+    assert all(parameter.grad.any() for parameter in network.parameters())
 
 
 @pytest.mark.parametrize("name", METHODS)
