@@ -19,7 +19,7 @@ from fundusbench.settings import SegmenterSettings, Values
 from fundusbench.training.methods import method_training
 from fundusbench.training.step import Training
 from fundusbench.training.vessels import Segmenter, load_segmenter
-from fundusbench.util.files import write_rows
+from fundusbench.util.files import replacing_folder, write_rows
 from fundusbench.util.paths import PACKAGE
 
 Segment = Callable[[Tensor], Tensor]
@@ -80,7 +80,8 @@ def drawn_training(
     settings = module.Settings(**changes)
     side = size * settings.scale
     if not (data := folder / f"{side}px").exists():
-        write_parts(data, side)
+        with replacing_folder(data) as partial:
+            write_parts(partial, side)
     with (
         patch("fundusbench.nn.pretrained.load", random_trunk),
         patch(

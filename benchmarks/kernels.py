@@ -27,10 +27,13 @@ def vessel_maps(material: Path) -> list[torch.Tensor]:
 
 
 def topology_loss(material: Path, first_epoch: bool = False) -> Work:
-    (prediction, target), loss = vessel_maps(material), TopologyLoss(TILE)
+    """As TPOT calls it on a GPU, where the inputs' maps are needed only until their diagrams are known."""
+    (prediction, target), loss, names = vessel_maps(material), TopologyLoss(TILE), range(PAIRS)
     if first_epoch:
         loss.room = 0
-    return lambda: loss(prediction.requires_grad_(), target).backward()
+    return lambda: loss.begin(
+        prediction.requires_grad_(), None if loss.knows(names) else target, names
+    )().backward()
 
 
 def persistence(route: Callable[[np.ndarray], object], material: Path) -> Work:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import torch
@@ -19,10 +18,6 @@ from benchmarks.gpu.speed import PAPER_SIZE, SMALL_SIZE
 from benchmarks.gpu.worker import Missing, Worker
 
 PARTS = ("agreement", "steps", "compiled")  # in the order in which they get the time
-VARIANTS: dict[str, list[speed.Variant]] = {
-    "steps": ["none", "released"],
-    "compiled": ["cuda-graphs", "kernels"],
-}
 # Of the whole time, the most that one trial may take. So a trial that hangs costs the others little.
 SHARES = {"agreement": 1 / 8, "steps": 1 / 6, "compiled": 1 / 2}
 SECONDS_TO_FINISH = 10
@@ -40,27 +35,30 @@ def parse() -> argparse.Namespace:
 
 def trials(arguments: argparse.Namespace, worker: Worker, report: Report, folder: Path) -> Iterator[str]:
     """Adds each result to `report`, and then yields it as a line of progress."""
-    simulated, seconds = arguments.simulated, 60 * arguments.minutes
-    comparisons: dict[str, Callable[[], agreement.Differences]] = {
-        name: partial(agreement.of_method, name, folder, SMALL_SIZE) for name in arguments.methods
-    }
-    comparisons["segmenter"] = partial(agreement.of_segmenter, SMALL_SIZE)
-    comparisons["lpips"] = partial(agreement.of_lpips, SMALL_SIZE)
-    for name, compare in comparisons.items() if "agreement" in arguments.only else ():
-        report.agreement[name] = worker.run(
-            partial(machine.on_gpu, simulated, compare), SHARES["agreement"] * seconds
-        )
-        yield f"{name}: {report.agreement[name]}"
+    methods, simulated = arguments.methods, arguments.simulated
 
-    for part, variants in VARIANTS.items():
-        if part not in arguments.only or (part == "compiled" and simulated):  # it cannot run compiled code
-            continue
-        for variant, name in product(variants, arguments.methods):
-            measure = partial(speed.measure, name, variant, folder, torch.device("cuda"), small=simulated)
-            report.speed[name, variant] = worker.run(
-                partial(machine.on_gpu, simulated, measure), SHARES[part] * seconds
-            )
-            yield f"{name}, {variant}: {report.speed[name, variant]}"
+    def run(part: str, trial: Callable[[], machine.Result]) -> machine.Result | Missing:
+        return worker.run(partial(machine.on_gpu, simulated, trial), SHARES[part] * 60 * arguments.minutes)
+
+    def timed(part: str, name: str, variant: speed.Variant) -> str:
+        trial = partial(speed.measure, name, variant, folder, torch.device("cuda"), small=simulated)
+        report.speed[name, variant] = run(part, trial)
+        return f"{name}, {variant}: {report.speed[name, variant]}"
+
+    if "agreement" in arguments.only:
+        comparisons = {name: partial(agreement.of_method, name, folder, SMALL_SIZE) for name in methods}
+        comparisons["segmenter"] = partial(agreement.of_segmenter, SMALL_SIZE)
+        comparisons["lpips"] = partial(agreement.of_lpips, SMALL_SIZE)
+        for name, compare in comparisons.items():
+            report.agreement[name] = run("agreement", compare)
+            yield f"{name}: {report.agreement[name]}"
+    if "steps" in arguments.only:
+        for name in methods:
+            yield timed("steps", name, "none")
+            yield timed("steps", name, "released")
+    if "compiled" in arguments.only and not simulated:  # which cannot run compiled code
+        yield from (timed("compiled", name, "cuda-graphs") for name in methods)
+        yield from (timed("compiled", name, "kernels") for name in methods)
 
 
 def main() -> None:
