@@ -1,6 +1,7 @@
 """Reading, writing and shrinking images.
 
 An image is an H×W×3 array of 8-bit RGB. A mask or a label is H×W, and 0 or 255.
+The decoders are imported only to read a file, so training runs where their libraries are not installed.
 """
 
 import uuid
@@ -12,8 +13,6 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from fundusbench.data.formats.colour import as_srgb, eight_bits, without_profile
-from fundusbench.data.formats.decoding import decode
 from fundusbench.data.formats.stored import Pixels
 from fundusbench.errors import BenchError
 
@@ -38,17 +37,25 @@ def read_pixels(path: Path, at_least: int | None = None, bits: int | None = None
     which is much faster, as long as its short side keeps that many pixels. `bits` is the depth of the data
     in a 16-bit file that uses less than a quarter of its range.
     """
+    from fundusbench.data.formats.colour import as_srgb
+    from fundusbench.data.formats.decoding import decode
+
     with naming(path):
         return as_srgb(decode(Path(path), at_least), bits)
 
 
 def read_image(path: Path, at_least: int | None = None, bits: int | None = None) -> Image:
     """`read_pixels`, in 8 bits."""
+    from fundusbench.data.formats.colour import eight_bits
+
     return eight_bits(read_pixels(path, at_least, bits))
 
 
 def read_mask(path: Path) -> Image:
     """A binary mask or label, of any depth, whichever value marks it. A colour profile is ignored."""
+    from fundusbench.data.formats.colour import without_profile
+    from fundusbench.data.formats.decoding import decode
+
     with naming(path):
         level = without_profile(decode(Path(path)).samples).max(axis=2)
         if not np.isfinite(level.max()):
