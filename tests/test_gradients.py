@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+from helpers import configure, run_here
 
 from benchmarks.drawn import NARROW, drawn_training, go_late, wake
 from fundusbench.nn import compiling
@@ -105,3 +106,13 @@ def test_logged_steps_and_validation_are_never_compiled(folder, traced):
     training.advance()
     assert {"topology_gradient_ratio", "validation"} < set(training.record.history[0])
     assert not traced
+
+
+def test_the_setting_reaches_the_training_and_changing_it_reruns_nothing(tmp_path, monkeypatch):
+    modes = set()
+    monkeypatch.setattr(compiling, "compiled", lambda function, mode: modes.add(mode) or function)
+    monkeypatch.chdir(configure(tmp_path, methods=["ott"]))
+    model = "runs/ott.seed0/model"
+    assert model in run_here(model, compile="cuda-graphs")
+    assert modes == {"cuda-graphs"}
+    assert not run_here(model)
