@@ -199,7 +199,7 @@ def test_the_simulated_gpu_refuses_and_counts_what_cuda_does(simulated):
     assert (simulated.allocated, simulated.peak) == (before, before + 8000)
 
 
-UNNEEDED = """snakemake typer pandas matplotlib skimage filelock huggingface_hub cripser pytorch_msssim
+UNNEEDED = """snakemake typer pandas matplotlib skimage huggingface_hub cripser pytorch_msssim
     imagecodecs pydicom tifffile simplejpeg filetype python_calamine"""
 
 
