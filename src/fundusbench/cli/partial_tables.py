@@ -9,6 +9,7 @@ from fundusbench.planning.review import Review
 from fundusbench.report.layout import Layout, Measure, Row
 from fundusbench.report.tables import Tables
 from fundusbench.stages.requests import Publish
+from fundusbench.stages.tables import with_declarations
 from fundusbench.util.files import replacing_folder
 
 FOLDER = "partial_tables"
@@ -21,7 +22,7 @@ class PartialTables(Tables):
 
 
 def write_partial_tables(review: Review) -> Path:
-    whole = Publish.model_validate(review.plan.jobs["tables"].request).layout
+    whole = with_declarations(review.results, Publish.model_validate(review.plan.jobs["tables"].request))
     layout = finished_part(review, whole)
     with replacing_folder(folder := review.results / FOLDER) as partial:
         PartialTables(review.results, layout).write(partial)
