@@ -44,9 +44,6 @@ class Restorer:
     def __init__(self, weights: Path | str = SHIPPED) -> None:
         self.method, self.size = load_method(Path(weights))
         before, white = torch.get_rng_state(), torch.ones(1, 3, self.size, self.size)
-        with torch.no_grad():
-            if not isinstance(output := self.method.eval().enhance(white.clone()), Tensor):
-                raise BenchError(f"enhance() must return a tensor, not {type(output).__name__}")
         self.run(white, white[:, :1])
         # A method that draws noise takes turns with the one generator, so that its results repeat.
         self.turn = None if before.equal(torch.get_rng_state()) else Lock()
