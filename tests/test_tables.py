@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from fundusbench.report.formats import markdown
-from fundusbench.report.layout import Images, Layout, Measure, Row
+from fundusbench.report.layout import ImageSet, Layout, Measure, Row
 from fundusbench.report.tables import Tables
 from fundusbench.scoring.segmentation import has_failed
 
@@ -43,7 +43,7 @@ def tables(folder, scores, better="lower", ablation=(), **measure):
         for part in ("inputs", "targets", "train", "test"):
             (folder / name / part).mkdir(parents=True)
             (folder / name / part / "images.csv").write_text("image\n" + "x\n" * count)
-        sets[name] = Images(label=name.upper(), kind=kind, folder=name, size=64, degradation="111")
+        sets[name] = ImageSet(label=name.upper(), kind=kind, folder=name, size=64, degradation="111")
     column = {"name": "error", "label": "Error", "better": better, "source": "scores", "field": "error"}
     column = Measure(**column | {"test_set": "eyes", "tables": ("table1", "table2")} | measure)
     varied = [

@@ -26,7 +26,7 @@ from fundusbench.nn.tensors import to_tensor
 from fundusbench.runtime.job import Job
 from fundusbench.settings import SegmenterSettings
 from fundusbench.stages import augment, segmenter
-from fundusbench.stages.requests import Augment, Segmenter
+from fundusbench.stages.requests import Augment, TrainSegmenter
 from fundusbench.training import loop
 from fundusbench.training.batches import shuffled
 from fundusbench.training.checkpoint import write_state
@@ -140,7 +140,7 @@ def main() -> None:
     inputs = {"manifest": arguments.run / "data/drive/manifest"}
     augment.run(Job("examples", work / "examples", inputs, work), Augment(role="page", size=SIZE))
     job = Job("vessels", work / "vessels", {"data": work / "examples"}, work / "vessels-state", DEVICE.type)
-    segmenter.run(job, Segmenter(role="page", settings=VESSELS))
+    segmenter.run(job, TrainSegmenter(role="page", settings=VESSELS))
 
 
 if __name__ == "__main__":

@@ -93,11 +93,12 @@ def status(
     drive: Drive = None,
     methods: Methods = None,
     seeds: Seeds = None,
+    config: Config = None,
 ) -> None:
     """Show each run's progress, time left and failures."""
     from fundusbench.cli.status import status
 
-    status(given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds), tables)
+    status(given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config), tables)
 
 
 @app.command()

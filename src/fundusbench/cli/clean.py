@@ -29,7 +29,7 @@ class Item:
 
 
 def clean(names: list[str], yes: bool, overrides: Values) -> None:
-    review = plan_tables(Plan(load_config(dict(overrides))))
+    review = plan_tables(Plan(load_config(overrides)))
     found = models_of(review, jobs_named(review, names)) if names else unused(review)
     items = {item.folder: item for item in found if item.folder.exists()}
     if not items:

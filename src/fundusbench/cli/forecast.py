@@ -133,7 +133,7 @@ def segmenter_work(review: Review, device: torch.device) -> Iterator[Work]:
         )
 
     for job in jobs_left(review, "segmenter"):
-        segmenter = requests.Segmenter.model_validate(job.request)
+        segmenter = requests.TrainSegmenter.model_validate(job.request)
         yield work(job, segmenter.role, segmenter.settings, 1)
     for job in jobs_left(review, "evaluate"):
         task = requests.Evaluate.model_validate(job.request)
@@ -176,7 +176,7 @@ def disk_bytes(review: Review) -> float:
             method = build(run.method, run.settings, side_of(plan.jobs[job.inputs["data"][0]]))
             total += COPIES_OF_WEIGHTS * sum(tensor.nbytes for tensor in method.state_dict().values())
         for job in jobs_left(review, "segmenter"):
-            segmenter = Segmenter(requests.Segmenter.model_validate(job.request).settings)
+            segmenter = Segmenter(requests.TrainSegmenter.model_validate(job.request).settings)
             total += COPIES_OF_WEIGHTS * sum(tensor.nbytes for tensor in segmenter.state_dict().values())
     return total
 

@@ -18,7 +18,7 @@ ALL = "all"
 def keep(names: list[str], reason: str, overrides: Values) -> None:
     if not (reason := " ".join(reason.split()).rstrip(".")):
         raise BenchError("--reason is empty: say why the edit cannot change the weights")
-    review = plan_tables(Plan(load_config(dict(overrides))))
+    review = plan_tables(Plan(load_config(overrides)))
     waiting = [
         job
         for job in jobs_named(review, [] if ALL in names else names)

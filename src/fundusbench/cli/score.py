@@ -21,6 +21,7 @@ from fundusbench.nn import pretrained
 from fundusbench.plugins import discovery
 from fundusbench.report.formats import inert
 from fundusbench.scoring.fidelity import Mask
+from fundusbench.scoring.metrics import measured
 from fundusbench.util.files import write_rows
 
 
@@ -69,16 +70,10 @@ def score(
 
 
 def measure(name: str, metric: ModuleType, candidate: Pixels, reference: Pixels, mask: Mask) -> float:
-    """A metric gets copies, which it may edit. They have 8 bits, unless its file sets `FULL_DEPTH`."""
+    """A metric gets 8 bits, unless its file sets `FULL_DEPTH`."""
     deep = getattr(metric, "FULL_DEPTH", False) and np.uint16 in (candidate.dtype, reference.dtype)
     convert = sixteen_bits if deep else eight_bits
-    value = metric.score(convert(candidate).copy(), convert(reference).copy(), mask.copy())
-    try:
-        return float(value)
-    except (TypeError, ValueError, RuntimeError):
-        raise BenchError(
-            f"score() of eval/{name}.py returned {type(value).__name__}, not one number"
-        ) from None
+    return measured(name, metric.score, convert(candidate), convert(reference), mask)
 
 
 def mean(rows: list[Scores], name: str, digits: int) -> str:

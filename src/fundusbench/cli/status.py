@@ -13,6 +13,7 @@ from fundusbench.planning.versions import pinned
 from fundusbench.runtime.job import PlannedJob
 from fundusbench.runtime.locks import is_locked
 from fundusbench.runtime.progress import last_error, log_of, saved_progress
+from fundusbench.settings import Values
 from fundusbench.training.progress import SavedProgress
 
 SHARED = "(shared)"  # the data, segmenters and tables
@@ -53,7 +54,7 @@ class JobState:
         return self.progress.seconds + self.progress.seconds_left if self.progress else None
 
 
-def status(overrides: dict[str, str], tables: bool) -> None:
+def status(overrides: Values, tables: bool) -> None:
     review = reviewed(load_config(overrides))
     states = {name: JobState(review, job) for name, job in review.plan.jobs.items() if is_needed(review, job)}
     runs: dict[str, list[JobState]] = {SHARED: []}

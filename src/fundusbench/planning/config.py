@@ -1,6 +1,7 @@
 """The benchmark's settings: a preset, under `config/config.yaml`, under the command line."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -138,7 +139,7 @@ class Config(Strict):
         return Path("results", self.preset)
 
 
-def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in over.items():
         nested = isinstance(value, dict) and isinstance(base.get(key), dict)
@@ -146,7 +147,7 @@ def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def load_config(overrides: dict[str, Any]) -> Config:
+def load_config(overrides: Values) -> Config:
     chosen = merged(read_yaml(found_yaml("config")["config"]), overrides)
     presets, name = found_yaml("config/presets"), str(chosen.setdefault("preset", "demo"))
     if name not in presets:

@@ -17,7 +17,7 @@ from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 from fundusbench.planning import slurm
 from fundusbench.planning.resources import GPUS_VARIABLE, PRIORITY_PER_SEED
 from fundusbench.planning.session import Snapshot
-from fundusbench.planning.slurm import Job, Queued
+from fundusbench.planning.slurm import Queued, SnakemakeJob
 from fundusbench.runtime.progress import RESUBMITTED, last_error, log_of, saved_progress
 from fundusbench.util.files import fingerprint
 
@@ -38,7 +38,7 @@ class Executor(plugin.Executor):
     def __init__(self, workflow: Any, logger: Any) -> None:
         if fault := slurm.setup_fault():
             raise WorkflowError(f"Slurm cannot be used here: {fault}")
-        self.waiting: list[Job] = []  # to be submitted
+        self.waiting: list[SnakemakeJob] = []  # to be submitted
         self.attempts: dict[str, Attempt] = {}  # by Slurm's id
         self.delayed = self.cancelled = False
         self.notices: set[str] = set()
@@ -47,7 +47,7 @@ class Executor(plugin.Executor):
         self.run_uuid = f"fundusbench-{fingerprint(str(self.plan.results.resolve()))[:8]}"
         logger.info(f"`squeue --name {self.run_uuid}` lists this run's jobs.")
 
-    def run_jobs(self, jobs: list[Job]) -> None:
+    def run_jobs(self, jobs: list[SnakemakeJob]) -> None:
         for job in jobs:
             self.run_job_pre(job)
         self.waiting.extend(jobs)
@@ -134,36 +134,36 @@ class Executor(plugin.Executor):
         self.cancelled = True
         super().cancel_jobs([attempt.info for attempt in list(self.attempts.values())])  # even during a poll
 
-    def get_job_exec_prefix(self, job: Job) -> str:
+    def get_job_exec_prefix(self, job: SnakemakeJob) -> str:
         return f"export {GPUS_VARIABLE}={job.resources.get('gpu') or 0}"
 
-    def get_job_exec_suffix(self, job: Job) -> str:
+    def get_job_exec_suffix(self, job: SnakemakeJob) -> str:
         return f"touch {shlex.quote(str(self.finished_marker(job)))}"
 
-    def get_account_arg(self, job: Job) -> Iterator[str]:
+    def get_account_arg(self, job: SnakemakeJob) -> Iterator[str]:
         yield slurm.option("--account", job.resources.get("slurm_account"))
 
-    def get_partition_arg(self, job: Job) -> str:
+    def get_partition_arg(self, job: SnakemakeJob) -> str:
         """With `--nice`, or Slurm would start later seeds before the first seed's scoring."""
         later = -job.priority // PRIORITY_PER_SEED
         nice = f" --nice={later * self.plan.config.slurm.nice}" if later > 0 else ""
         return slurm.option("--partition", job.resources.get("slurm_partition")) + nice
 
-    def finished_marker(self, job: Job) -> Path:
+    def finished_marker(self, job: SnakemakeJob) -> Path:
         """Slurm forgets a job minutes after its end, and may keep no accounts."""
         return Path(self.tmpdir, f"{job.jobid}.finished")
 
-    def name_of(self, job: Job) -> str:
+    def name_of(self, job: SnakemakeJob) -> str:
         return str(Path(job.log[0]).relative_to(self.plan.results / "logs")).removesuffix(".log")
 
-    def steps_saved(self, job: Job) -> int:
+    def steps_saved(self, job: SnakemakeJob) -> int:
         planned = self.plan.jobs[self.name_of(job)]
         return sum(each.step for each in saved_progress(self.plan.results, planned.name, planned.model))
 
-    def add_error(self, job: Job, text: str) -> None:
+    def add_error(self, job: SnakemakeJob, text: str) -> None:
         self.add_to_log(job, f"Error in {self.plan.results / self.name_of(job)}: {text}")
 
-    def add_to_log(self, job: Job, text: str) -> None:
+    def add_to_log(self, job: SnakemakeJob, text: str) -> None:
         (log := log_of(self.plan.results, self.name_of(job))).parent.mkdir(parents=True, exist_ok=True)
         with log.open("a", encoding="utf-8") as file:
             print(text, file=file)
@@ -174,7 +174,7 @@ class Executor(plugin.Executor):
             self.logger.warning(text)
 
 
-def comment(job: Job) -> str:
+def comment(job: SnakemakeJob) -> str:
     """As the plug-in writes it."""
     wildcards = plugin.get_job_wildcards(job)
     return f"rule_{job.name}_wildcards_{wildcards}" if wildcards else f"rule_{job.name}"

@@ -22,7 +22,7 @@ from fundusbench.runtime.recipes import (
     training_code,
 )
 from fundusbench.settings import SegmenterSettings, TrainingSettings, Values
-from fundusbench.stages.requests import Augment, Fetch, Segmenter, Train
+from fundusbench.stages.requests import Augment, Fetch, Train, TrainSegmenter
 from fundusbench.util.files import derived_seed
 from fundusbench.util.validation import unknown
 
@@ -55,7 +55,7 @@ def segmenter(plan: Plan, role: str) -> str:
     data = plan.add(
         "augment", f"data/{dataset}/{role}_examples", examples, {"manifest": manifest(plan, dataset)}
     )
-    request = Segmenter(role=role, settings=getattr(config, role))
+    request = TrainSegmenter(role=role, settings=getattr(config, role))
     recipe = Recipe(
         name=role,
         code={},

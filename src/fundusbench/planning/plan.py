@@ -23,7 +23,7 @@ from fundusbench.util.validation import unknown, validate
 
 SCRATCH = Path(".snakemake/fundusbench")  # what planning keeps for itself; deleting it loses nothing
 
-Method = Plugin[MethodMeta] | External
+AnyMethod = Plugin[MethodMeta] | External
 Inputs = Mapping[str, str | Iterable[str] | None]
 """The names of earlier jobs, under those of a rule's inputs."""
 
@@ -45,7 +45,7 @@ class Plan:
             raise BenchError(f"external.{name}: methods/ has a method of that name, so choose another")
         validate(TrainingSettings, config.training, "training")
 
-        self.methods: dict[str, Method] = discovery.choose(
+        self.methods: dict[str, AnyMethod] = discovery.choose(
             "method",
             config.methods,
             [*built_in, *config.external],

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Config, load_config
@@ -16,6 +16,7 @@ from fundusbench.planning.review import Review
 from fundusbench.planning.tables import plan_tables
 from fundusbench.runtime.job import PLAN_VARIABLE, PlannedJob, SavedPlan
 from fundusbench.runtime.models import read_model
+from fundusbench.settings import Values
 from fundusbench.util.files import fingerprint, replacing
 
 OUTDATED = SCRATCH / "outdated"  # written anew by every plan, so it is newer than any result
@@ -35,7 +36,7 @@ class Session:
     stale: set[str] = field(default_factory=set)  # results that are there, and do not hold
 
     @classmethod
-    def start(cls, overrides: dict[str, Any], use_conda: bool, forced: bool) -> Self:
+    def start(cls, overrides: Values, use_conda: bool, forced: bool) -> Self:
         config = load_config(overrides)
         say(
             f"running the preset `{config.preset}`. Choose demo, laptop or paper with "

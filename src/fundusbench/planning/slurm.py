@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-Job = Any  # Snakemake's own type
+SnakemakeJob = Any  # Snakemake's own type
 
 ENDED = {
     *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "PREEMPTED"),
@@ -77,7 +77,7 @@ def will_pass(refusal: str) -> bool:
     return bool(OUTAGE.search(refusal))
 
 
-def gpu_options(job: Job) -> str:
+def gpu_options(job: SnakemakeJob) -> str:
     """The executor's own version refuses a hyphen, and cannot ask for a GPU by `--gres` alone."""
     count, model, gres = (job.resources.get(name) for name in ("gpu", "gpu_model", "gres"))
     options = [f"--gres={gres}"] if gres else []

@@ -14,7 +14,7 @@ from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
-from fundusbench.report.layout import Images, Layout, Row
+from fundusbench.report.layout import ImageSet, Layout, Row
 from fundusbench.runtime.provenance import PROVENANCE
 from fundusbench.stages.requests import Publish
 from fundusbench.util.paths import PACKAGE
@@ -141,10 +141,10 @@ def models_of(plan: Plan, runs: list[Run], label: str) -> dict[str, str]:
 def lay_out(plan: Plan, rows: list[Row], ablation: list[Row]) -> Layout:
     config, data = plan.config, plan.data
 
-    def images(test_set: TestSet) -> Images:
+    def images(test_set: TestSet) -> ImageSet:
         selection = test_set.parts.get("test", data.main.parts["test"])
         borrows = test_set.kind == "vessels" and "train" not in test_set.parts
-        return Images(
+        return ImageSet(
             label=test_set.label,
             kind=test_set.kind,
             folder=images_of(plan, test_set),

@@ -28,7 +28,7 @@ LATEX = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class Printed:
     text: str
     margin: str = ""  # set small, after the text
     bold: bool = False
@@ -40,11 +40,11 @@ class Table:
     name: str  # of its files
     title: str
     header: list[str]
-    rows: list[tuple[str, list[Entry]]]  # each with the name of its group
+    rows: list[tuple[str, list[Printed]]]  # each with the name of its group
     notes: list[str] = field(default_factory=list)
 
     @property
-    def groups(self) -> list[tuple[str, list[list[Entry]]]]:
+    def groups(self) -> list[tuple[str, list[list[Printed]]]]:
         return [
             (name, [entries for _, entries in rows]) for name, rows in groupby(self.rows, lambda row: row[0])
         ]
@@ -54,7 +54,7 @@ def markdown(table: Table) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
 
-    def cell(entry: Entry) -> str:
+    def cell(entry: Printed) -> str:
         text = f"**{escaped(entry.text)}**" if entry.bold else escaped(entry.text)
         return text + entry.mark + (f" <sub>±{entry.margin}</sub>" if entry.margin else "")
 
@@ -73,7 +73,7 @@ def latex(table: Table) -> str:
     def escaped(text: str) -> str:
         return text.translate(str.maketrans(LATEX))
 
-    def cell(entry: Entry) -> str:
+    def cell(entry: Printed) -> str:
         text = rf"\textbf{{{escaped(entry.text)}}}" if entry.bold else escaped(entry.text)
         mark = rf"\textsuperscript{{{escaped(entry.mark)}}}" if entry.mark else ""
         return text + mark + (rf"{{\scriptsize\,$\pm${entry.margin}}}" if entry.margin else "")

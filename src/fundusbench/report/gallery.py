@@ -2,7 +2,7 @@
 
 import base64
 import io
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import PIL.Image
@@ -18,6 +18,24 @@ OVERLAY = np.array(
 )  # nothing, lost, invented
 
 
+class Case(TypedDict):
+    """As the page's script reads it. Pictures are places in the list of images."""
+
+    group: str
+    name: str
+    pictures: dict[str, int]  # before, after and, where there is one, clean and overlay
+
+
+class MethodCases(TypedDict):
+    label: str
+    cases: list[Case]
+
+
+class Contents(TypedDict):
+    methods: list[MethodCases]
+    images: list[str]
+
+
 def data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
@@ -29,9 +47,9 @@ class Gallery:
         self.tables, self.pictures = tables, pictures
         self.images: dict[str, int] = {}
 
-    def contents(self) -> dict[str, Any]:
+    def contents(self) -> Contents:
         rows = [row for row in self.tables.layout.rows if not row.is_reference]
-        methods = [{"label": row.label, "cases": self.cases(row)} for row in rows]
+        methods = [MethodCases(label=row.label, cases=self.cases(row)) for row in rows]
         return {"methods": methods, "images": list(self.images)}
 
     def embed(self, image: Image) -> int:
@@ -39,13 +57,13 @@ class Gallery:
         PIL.Image.fromarray(image).save(file, "WEBP", lossless=True, method=1, quality=20)
         return self.images.setdefault(data_url(file.getvalue(), "webp"), len(self.images))
 
-    def cases(self, row: Row) -> list[dict[str, Any]]:
+    def cases(self, row: Row) -> list[Case]:
         test = f"{self.tables.layout.photographs}/test"
         audited = self.pictures.part("probes/plain")
         changes = self.pictures.left_by("audit.probes", row, "changes")
         places = {each["image"]: place for place, each in enumerate(audited.rows)} if audited else {}
 
-        def cases(group: str, name: str, indices: list[int] | None = None) -> list[dict[str, Any]]:
+        def cases(group: str, name: str, indices: list[int] | None = None) -> list[Case]:
             if not (part := self.pictures.part(name)):
                 return []
             found = []
@@ -58,8 +76,9 @@ class Gallery:
                     arrays["clean"] = part["clean"][index]
                 if changes is not None and image in places and name in (test, "probes/plain"):
                     arrays["overlay"] = OVERLAY[changes[places[image]]]
-                about = {"group": group, "name": image if quality == "good" else f"{image} ({quality})"}
-                found.append(about | {key: self.embed(array) for key, array in arrays.items()})
+                shown = image if quality == "good" else f"{image} ({quality})"
+                embedded = {key: self.embed(array) for key, array in arrays.items()}
+                found.append(Case(group=group, name=shown, pictures=embedded))
             return found
 
         ssim = next((each for each in self.tables.layout.measures if each.name == "ssim"), None)

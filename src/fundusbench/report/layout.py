@@ -60,7 +60,7 @@ class Row(Strict):
         return self.supervision == "reference"
 
 
-class Images(Strict):
+class ImageSet(Strict):
     """A test set, or the training photographs."""
 
     label: str
@@ -77,8 +77,8 @@ class Images(Strict):
 
 class Layout(Strict):
     preset: str
-    training: Images
-    test_sets: dict[str, Images]  # the photographs of Table 1, then the vessel sets, then any others
+    training: ImageSet
+    test_sets: dict[str, ImageSet]  # the photographs of Table 1, then the vessel sets, then any others
     measures: list[Measure]  # those of table1.csv
     further: dict[str, list[Measure]]  # by further test set
     by_degradation: list[Measure]

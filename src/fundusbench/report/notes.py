@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fundusbench.data.degradation.kinds import CODES
-from fundusbench.report.layout import PROBES, Images, Layout, Measure, Row
+from fundusbench.report.layout import PROBES, ImageSet, Layout, Measure, Row
 from fundusbench.report.results import MOST_FAILED, Summary
 from fundusbench.util.files import read_rows
 
@@ -14,7 +14,7 @@ class Notes:
         self.results, self.layout = results, layout
         self.labels = {row.method: row.label for row in layout.rows}
 
-    def count(self, images: Images, part: str) -> str:
+    def count(self, images: ImageSet, part: str) -> str:
         return f"{len(read_rows(self.results / images.folder / part / 'images.csv')):,}"
 
     def about(self, rows: list[Row], measures: list[Measure]) -> str:
@@ -46,7 +46,7 @@ class Notes:
                 sentences.append(f"{row.label} has no outputs for these photographs.")
         return " ".join(dict.fromkeys(sentences))
 
-    def described(self, images: Images) -> str:
+    def described(self, images: ImageSet) -> str:
         if images.kind == PROBES:
             return f"Altered test photographs: {images.label} ({self.count(images, 'plain')})"
         tested = self.count(images, "test")
@@ -61,7 +61,7 @@ class Notes:
         return f"Vessels: {images.label} ({tested} for test, after training on {learnt})"
 
 
-def how(images: Images) -> str:
+def how(images: ImageSet) -> str:
     if not images.degradation:
         return f", at {images.size} px, with no simulated degradation"
     if images.degradation in CODES:

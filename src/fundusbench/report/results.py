@@ -26,7 +26,7 @@ class Coverage(NamedTuple):
     total: int
 
 
-class Scores:
+class ScoreFiles:
     """The rows per image of every run under `results`."""
 
     def __init__(self, results: Path) -> None:
@@ -73,7 +73,9 @@ def on_common_images(scores: dict[str, pd.DataFrame]) -> tuple[dict[str, pd.Data
 class Summary:
     """Estimates and paired tests for `rows`."""
 
-    def __init__(self, scores: Scores, rows: list[Row], measures: list[Measure], tested: bool = True) -> None:
+    def __init__(
+        self, scores: ScoreFiles, rows: list[Row], measures: list[Measure], tested: bool = True
+    ) -> None:
         self.rows, self.measures, self.tested = rows, measures, tested
         self.baseline = next((row.key for row in rows if row.method == BASELINE), None)
         self.reference = next((row.key for row in rows if row.is_reference), None)

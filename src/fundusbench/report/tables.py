@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from fundusbench.report import published
-from fundusbench.report.formats import Entry, Table, inert, latex, markdown
+from fundusbench.report.formats import Printed, Table, inert, latex, markdown
 from fundusbench.report.layout import DEGRADATIONS, Layout, Measure, Row
 from fundusbench.report.notes import Notes, legend
-from fundusbench.report.results import Cell, Scores, Summary
+from fundusbench.report.results import Cell, ScoreFiles, Summary
 
 ARROWS = {"higher": " ↑", "lower": " ↓", "neither": ""}
 GROUPS = {"paired": "Paired", "unpaired": "Unpaired", "none": "Other"}
@@ -27,7 +27,7 @@ TITLES = {
 
 class Tables:
     def __init__(self, results: Path, layout: Layout) -> None:
-        self.layout, self.scores, self.notes = layout, Scores(results), Notes(results, layout)
+        self.layout, self.scores, self.notes = layout, ScoreFiles(results), Notes(results, layout)
         controls = [row for row in layout.rows if row.is_control]
         self.methods = Summary(self.scores, layout.rows, layout.measures)
         self.ablation = Summary(
@@ -72,7 +72,7 @@ class Tables:
     ) -> Table:
         rows = []
         for row in summary.rows:
-            label = Entry(row.label + " (external)" * row.external)
+            label = Printed(row.label + " (external)" * row.external)
             entries = [entry(summary.cell(row, measure), measure) for measure in measures]
             rows.append((GROUPS.get(row.supervision, "Controls"), [label, *entries]))
         header = [first]
@@ -102,10 +102,10 @@ class Tables:
             if figures:
                 shown.append(row)
                 printed = dict(zip(published.COLUMNS, figures, strict=False))
-                ours = [Entry(entry(summary.cell(row, measure), measure).text) for measure in measures]
-                theirs = [Entry(printed.get(measure.name, "–")) for measure in measures]
-                rows.append((label, [Entry("measured here"), *ours]))
-                rows.append((label, [Entry("published"), *theirs]))
+                ours = [Printed(entry(summary.cell(row, measure), measure).text) for measure in measures]
+                theirs = [Printed(printed.get(measure.name, "–")) for measure in measures]
+                rows.append((label, [Printed("measured here"), *ours]))
+                rows.append((label, [Printed("published"), *theirs]))
         title = f"Our figures (preset {layout.preset}) beside the published ones"
         header = ["", *(measure.label for measure in measures)]
         return Table(
@@ -175,9 +175,9 @@ class Tables:
         return pd.concat(frames)[order] if frames else pd.DataFrame(columns=order)
 
 
-def entry(cell: Cell, measure: Measure) -> Entry:
+def entry(cell: Cell, measure: Measure) -> Printed:
     value, margin = cell.estimate.value, cell.estimate.margin
     if math.isnan(value):
-        return Entry("–")
+        return Printed("–")
     shown = f"{margin:,.{measure.digits}f}" if margin > 1e-9 else ""
-    return Entry(f"{value:z,.{measure.digits}f}", shown, cell.best, "†" * cell.harmful + "‡" * cell.failed)
+    return Printed(f"{value:z,.{measure.digits}f}", shown, cell.best, "†" * cell.harmful + "‡" * cell.failed)

@@ -11,7 +11,7 @@ from fundusbench.data.degradation.cofenet import draw, render, spot_mask
 from fundusbench.data.degradation.faults import one_fault
 from fundusbench.data.degradation.kinds import CODES, Degradation
 from fundusbench.data.images import Image, shrink
-from fundusbench.data.sources.manifest import Manifest, Row, shrink_label
+from fundusbench.data.sources.manifest import Manifest, ManifestLine, shrink_label
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.recipes import Identity
 from fundusbench.stages.requests import Degrade, Selection
@@ -40,11 +40,11 @@ def run(job: Job, request: Degrade) -> None:
         )
 
 
-def sample(rows: list[Row], most: int | None) -> list[Row]:
+def sample(rows: list[ManifestLine], most: int | None) -> list[ManifestLine]:
     return sorted(rows, key=lambda row: fingerprint(row["patient"]))[:most] if most else rows
 
 
-def photographs_of(rows: list[Row]) -> list[tuple[str, str]]:
+def photographs_of(rows: list[ManifestLine]) -> list[tuple[str, str]]:
     """An image's name seeds its degradation."""
     return [(row["image"], row["sha256"]) for row in rows]
 
@@ -53,11 +53,11 @@ def pixels_in(folder: Path) -> str:
     return fingerprint({path.name: checksum(path) for path in folder.glob("*.npy")})
 
 
-def grades_of(rows: list[Row]) -> str:
+def grades_of(rows: list[ManifestLine]) -> str:
     return fingerprint([row["grade"] for row in rows])
 
 
-def arrays(manifest: Manifest, selection: Selection, size: int, row: Row) -> dict[str, Image]:
+def arrays(manifest: Manifest, selection: Selection, size: int, row: ManifestLine) -> dict[str, Image]:
     image, mask, label = manifest.read(row)
     made, chosen = {"clean": image}, selection.degradation
     if chosen:

@@ -9,7 +9,7 @@ from fundusbench.data.degradation import alterations
 from fundusbench.data.degradation.faults import second_family
 from fundusbench.data.field import SIDE
 from fundusbench.data.images import Image, shrink
-from fundusbench.data.sources.manifest import Manifest, Row
+from fundusbench.data.sources.manifest import Manifest, ManifestLine
 from fundusbench.runtime.job import Job
 from fundusbench.stages.degrade import degraded, sample
 from fundusbench.stages.requests import Probe
@@ -24,7 +24,7 @@ def run(job: Job, request: Probe) -> None:
     manifest, device = Manifest(job.inputs["manifest"]), torch.device(job.device)
     judge = load_segmenter(job.inputs["judge"], device)
 
-    def arrays(name: str, row: Row) -> dict[str, Image]:
+    def arrays(name: str, row: ManifestLine) -> dict[str, Image]:
         clean, mask, _ = manifest.read(row)
         random, sites = np.random.default_rng(derived_seed(seed, name, row["image"])), {}
         if alter := ALTERATIONS.get(name):

@@ -57,7 +57,7 @@ class Fetch(Strict):
     weights: str
 
 
-class Segmenter(Strict):
+class TrainSegmenter(Strict):
     role: str
     settings: SegmenterSettings
 

@@ -4,14 +4,14 @@ import numpy as np
 import torch
 
 from fundusbench.runtime.job import Job
-from fundusbench.stages.requests import Segmenter
+from fundusbench.stages.requests import TrainSegmenter
 from fundusbench.training import loop
 from fundusbench.training.checkpoint import write_state
 from fundusbench.training.vessels import train_segmenter
 from fundusbench.util.files import derived_seed
 
 
-def run(job: Job, request: Segmenter) -> None:
+def run(job: Job, request: TrainSegmenter) -> None:
     images, labels = (
         np.load(job.inputs["data"] / f"{name}.npy", mmap_mode="r") for name in ("image", "label")
     )

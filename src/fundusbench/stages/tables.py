@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TypeVar
 
-from fundusbench.report.layout import Images, Layout, Row
+from fundusbench.report.layout import ImageSet, Layout, Row
 from fundusbench.report.tables import Tables
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.models import read_model
 from fundusbench.stages.requests import Publish
 
-Item = TypeVar("Item", Row, Images)
+Item = TypeVar("Item", Row, ImageSet)
 
 
 def run(job: Job, request: Publish) -> None:

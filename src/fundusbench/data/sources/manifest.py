@@ -17,7 +17,7 @@ from fundusbench.data.sources.vessels import PACKED
 from fundusbench.errors import BenchError
 from fundusbench.util.files import read_rows
 
-Row = dict[str, str]
+ManifestLine = dict[str, str]
 SOURCE = ".source"  # holds the data's folder; hidden files are in no checksum, so the data may move
 MAX_UNPACKED_MEGABYTES = 500
 SKETCHES = "sketches.npy"  # of the rows in TRAINING, by which other data sets know their copies
@@ -42,7 +42,7 @@ def unpacking(read: Callable[[Path], Image], path: Path) -> Image:
             raise BenchError(str(error).replace(str(unpacked), str(path))) from None
 
 
-def read_labelled(folder: Path, row: Row) -> tuple[Image, Image, Image]:
+def read_labelled(folder: Path, row: ManifestLine) -> tuple[Image, Image, Image]:
     """A vessel set's photograph, label and mask, cropped alike at the photograph's own scale."""
     path = folder / row["file"]
     image = unpacking(read_image, path)
@@ -62,7 +62,7 @@ def read_labelled(folder: Path, row: Row) -> tuple[Image, Image, Image]:
     return crop(image, field, side), label, mask
 
 
-def read_pair(folder: Path, row: Row) -> tuple[Image, Image, Image]:
+def read_pair(folder: Path, row: ManifestLine) -> tuple[Image, Image, Image]:
     """A pair's clean and poor crops and their mask, at 512 px. The clean picture shows where the field is."""
     path = folder / row["file"]
     clean, low = read_image(path), read_image(folder / row["low"])
@@ -76,7 +76,7 @@ def read_pair(folder: Path, row: Row) -> tuple[Image, Image, Image]:
     return crop(clean, field) & mask[..., None], crop(low, field) & mask[..., None], mask
 
 
-def read_entry(folder: Path, row: Row) -> tuple[Image, Image, Image | None]:
+def read_entry(folder: Path, row: ManifestLine) -> tuple[Image, Image, Image | None]:
     """The crop and its mask at 512 px, and the label, if there is one, at its own scale."""
     if row.get("low"):
         clean, _, mask = read_pair(folder, row)
@@ -88,7 +88,7 @@ def read_entry(folder: Path, row: Row) -> tuple[Image, Image, Image | None]:
     return shrink(image, SIDE) & mask[..., None], mask, label
 
 
-def read_sketches(folder: Path, row: Row) -> Sketches:
+def read_sketches(folder: Path, row: ManifestLine) -> Sketches:
     """The sketch of a photograph, or those of a pair."""
     *images, mask = read_pair(folder, row) if row["low"] else read_entry(folder, row)[:2]
     return np.concatenate([sketch(image, mask) for image in images])
@@ -105,10 +105,10 @@ class Manifest:
         self.rows = [{"low": ""} | row for row in read_rows(folder / "manifest.csv")]  # format 1 has no `low`
         self.source = Path((folder / SOURCE).read_text(encoding="utf-8"))
 
-    def part(self, name: str) -> list[Row]:
+    def part(self, name: str) -> list[ManifestLine]:
         return [row for row in self.rows if row["part"] == name]
 
-    def training(self) -> list[Row]:
+    def training(self) -> list[ManifestLine]:
         return [row for row in self.rows if row["part"] in TRAINING]
 
     def training_sketches(self, threads: int) -> Sketches:
@@ -117,9 +117,9 @@ class Manifest:
         made = streamed(lambda row: read_sketches(self.source, row)[0], self.training(), threads)  # format 1
         return np.array(list(made), SKETCH)
 
-    def read(self, row: Row) -> tuple[Image, Image, Image | None]:
+    def read(self, row: ManifestLine) -> tuple[Image, Image, Image | None]:
         return read_entry(self.source, row)
 
-    def read_low(self, row: Row) -> Image:
+    def read_low(self, row: ManifestLine) -> Image:
         """A ready-made pair's poor picture, cropped and masked as `read` gives its clean partner."""
         return read_pair(self.source, row)[1]
