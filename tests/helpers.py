@@ -188,7 +188,9 @@ def run_here(*targets, forced=False, **overrides):
     """Run the jobs that do not hold in this process, as Snakemake would in others. Returns their names."""
     forget_plugins()
     with mock.patch.dict(os.environ):
-        session, done = Session.start(overrides, use_conda=False, forced=forced), []
+        session, done = Session.start(overrides, use_conda=False), []
+        if forced:
+            session.force()
         plan = session.plan
 
         def make(name):

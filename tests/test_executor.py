@@ -31,7 +31,7 @@ POLICY = "Batch job submission failed: Job violates accounting/QOS policy (job s
 class Site:
     def __init__(self):
         forget_plugins()
-        self.plan = Session.start({}, use_conda=False, forced=False).plan
+        self.plan = Session.start({}, use_conda=False).plan
         workflow = mock.MagicMock(workdir_init=Path.cwd(), executor_settings=plugin.ExecutorSettings())
         workflow.remote_execution_settings.configure_mock(
             jobscript=None, jobname="{jobid}", max_status_checks_per_second=1

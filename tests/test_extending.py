@@ -163,6 +163,7 @@ def test_her_own_photographs_and_a_second_vessel_set(tmp_path):
         retina = draw_retina(1, number, "left")
         write_png(tmp_path / f"photographs/visit {number % 3}/眼 {number}.png", shrink(retina.image, 128))
         rows.append(f"眼 {number}.png;p{number // 2};good;0")
+        retina = draw_retina(2, number, "left")  # a copy of a training photograph would be left out
         (tmp_path / "chase").mkdir(exist_ok=True)
         PIL.Image.fromarray(retina.image).save(tmp_path / f"chase/Image_{number + 1:02}L.jpg")
         write_png(tmp_path / f"chase/Image_{number + 1:02}L_1stHO.png", retina.vessels)

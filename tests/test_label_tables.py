@@ -8,9 +8,10 @@ import pytest
 from drawn import eye, save, touch
 
 from fundusbench.cli.check_data import check_data
+from fundusbench.data.degradation.kinds import Degradation
 from fundusbench.data.sources.catalogue import DataSet, Photographs
 from fundusbench.errors import BenchError
-from fundusbench.planning.config import Degradation, Slurm
+from fundusbench.planning.config import Slurm
 from fundusbench.util.paths import ROOT
 from fundusbench.util.validation import read_yaml, validate
 

@@ -21,7 +21,7 @@ DIGESTS = """
 import json, runpy, sys
 runpy.run_path("workflow/launch.py")
 from fundusbench.planning.session import Session
-jobs = Session.start(json.loads(sys.argv[1]), use_conda=False, forced=False).plan.jobs
+jobs = Session.start(json.loads(sys.argv[1]), use_conda=False).plan.jobs
 assert not {"torch", "pandas", "numpy"} & set(sys.modules)
 print(json.dumps({name: job.model.recipe.key if job.model else job.digest for name, job in jobs.items()}))
 """

@@ -130,7 +130,8 @@ def test_a_second_run_does_nothing_and_forcing_trains_nothing(finished):
     before = [(finished / each / "provenance.json").read_text() for each in (model, scores)]
     output = call(finished, "snakemake", "--cores", "all", "--force", model, scores, "-p")
     after = [(finished / each / "provenance.json").read_text() for each in (model, scores)]
-    assert before[0] == after[0] and before[1] != after[1]
+    assert before[0] == after[0]
+    assert before[1] != after[1]
     assert "not trained again" in (finished / "results/demo/logs/runs/tpot.seed0/model.log").read_text()
     assert f"train {model} --data results/demo/data/eyeq/training/32px --segmenter results/" in output
 
@@ -148,7 +149,7 @@ def test_train_s_resources_cover_the_first_phase(tmp_path):
     output = fundusbench(
         configure(tmp_path), "run", "models", "--dry-run", "--set-resources", "train:mem_mb=1234"
     )
-    assert re.search(r"phase=first_phase\n.*\n.*mem_mb=1234", output) and output.count("mem_mb=1234") == 2
+    assert sorted(re.findall(r"phase=(\w+)\n.*\n.*mem_mb=1234", output)) == ["first_phase", "model"]
 
 
 def test_every_method_reaches_table_1_and_the_same_seed_gives_the_same_scores(

@@ -29,9 +29,7 @@ USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_me
 gc.disable()  # a plan holds much and frees little, so collections would only take time
 try:
     if workflow.exec_mode == ExecMode.DEFAULT:
-        asked = workflow.dag_settings
-        forced = bool(asked and (asked.forcerun or asked.forceall or asked.forcetargets))
-        session = Session.start(config, USE_CONDA, forced)
+        session = Session.start(config, USE_CONDA)
         executor.install(session.plan)
         if not workflow.output_settings.dryrun:
             unlock_after_a_kill()
@@ -81,6 +79,9 @@ wildcard_constraints:
 
 
 onstart:
+    asked = workflow.dag_settings  # not yet known while this file is read
+    if asked.forcerun or asked.forceall or asked.forcetargets:
+        session.force()
     if workflow.local_exec and machine.local_gpus:
         workflow.register_resource("gpu", len(machine.local_gpus))
 

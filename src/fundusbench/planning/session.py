@@ -36,7 +36,7 @@ class Session:
     stale: set[str] = field(default_factory=set)  # results that are there, and do not hold
 
     @classmethod
-    def start(cls, overrides: Values, use_conda: bool, forced: bool) -> Self:
+    def start(cls, overrides: Values, use_conda: bool) -> Self:
         config = load_config(overrides)
         say(
             f"running the preset `{config.preset}`. Choose demo, laptop or paper with "
@@ -56,30 +56,33 @@ class Session:
         snapshot = Snapshot(
             results=config.results,
             jobs={name: settled(job, review) for name, job in plan.jobs.items()},
-            forced=forced,
             compile=config.compile,
             config=config,
             environments={name: str(Path(file).resolve()) for name, file in own.items()}
             | {"fundusbench": str(plan.environment)},
         )
-        session = cls(snapshot, review)
-        session.save(review)
+        present = (name for name in plan.jobs if (config.results / name).exists())
+        session = cls(snapshot, review, {name for name in present if not review.holds(name)})
+        session.save()
+        review.checksums.save()
+        OUTDATED.write_text(f"{time.time()}\n")  # Snakemake compares a small input's bytes, besides its date
         return session
 
     @classmethod
     def resume(cls) -> Self:
         return cls(Snapshot.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes()))
 
-    def save(self, review: Review) -> None:
+    def save(self) -> None:
         text = self.plan.model_dump_json()
         if not (path := SCRATCH / "plans" / f"{fingerprint(text)}.json").exists():
             with replacing(path) as partial:
                 partial.write_text(text, encoding="utf-8")
         os.environ[PLAN_VARIABLE] = str(path)
-        present = (name for name in self.plan.jobs if (review.results / name).exists())
-        self.stale = {name for name in present if not review.holds(name)}
-        review.checksums.save()
-        OUTDATED.write_text(f"{time.time()}\n")  # Snakemake compares a small input's bytes, besides its date
+
+    def force(self) -> None:
+        """Have every job that runs compute anew, other than a training."""
+        self.plan.forced = True
+        self.save()
 
     def paths(self, names: list[str]) -> list[str]:
         return [str(self.plan.results / name) for name in names]
