@@ -141,7 +141,8 @@ def test_the_split_follows_the_shipped_weights_patients(monkeypatch, tmp_path):
 
 
 def runner(name):
-    plan = Session.start({}, use_conda=False).plan
+    (session := Session.start({}, use_conda=False)).force()
+    plan = session.plan
     inputs = {role: [RESULTS / each for each in names] for role, names in plan.jobs[name].inputs.items()}
     return lambda: Runner(plan, plan.jobs[name], inputs).run()
 
