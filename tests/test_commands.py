@@ -93,12 +93,14 @@ def test_check_estimates_a_run_and_names_what_is_missing(tmp_path):
 
 
 def test_runs_options_join_a_config_that_is_given_too():
-    assert arguments({"eyeq": "a: b"}, False, ["--config", "size=32", "-n"])[-4:] == [
-        "--config",
-        'eyeq="a: b"',
-        "size=32",
-        "-n",
-    ]
+    given = ["--config", "size=32", "probes=2", "-n", "-C", "repeats=1"]
+    joined = ["-n", "--config", 'eyeq="a: b"', "size=32", "probes=2", "repeats=1"]
+    assert arguments({"eyeq": "a: b"}, False, given)[-6:] == joined
+
+
+def test_other_commands_take_config_as_run_does(tmp_path):
+    output = fundusbench(tmp_path, "status", "--config", "methods=[ott]", "seeds=[7]", "--config", "size=32")
+    assert "ott.seed7" in output and "tpot" not in output
 
 
 def test_run_names_the_option_that_was_meant(tmp_path):

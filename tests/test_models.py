@@ -267,6 +267,17 @@ def test_the_default_of_a_setting_that_came_later_still_counts():
     assert "`start` was 0.5 and is now 0.9" in next(planned().notices())
 
 
+@pytest.mark.parametrize("new", ["self.more = torch.nn.Linear(1, 1); self.gain = ", "self.renamed = "])
+def test_an_edit_to_the_networks_tensors_is_never_harmless(new, monkeypatch):
+    edit(TOY, "self.gain = ", new)
+    with pytest.raises(BenchError, match=r"does not fit methods/toy\.py"):
+        command("keep", "toy", "--reason", "tidy")
+    monkeypatch.setattr("fundusbench.cli.keep.require_same_network", lambda *_: None)
+    command("keep", "toy", "--reason", "tidy")
+    with pytest.raises(BenchError, match=r"does not fit methods/toy\.py"):
+        run_here()
+
+
 def interrupted(monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(BenchError, match="stopped at step 2"):
         patch.setenv("STOP_AT", "1")

@@ -21,11 +21,11 @@ from fundusbench.data.field import Field, crop, find_field
 from fundusbench.data.formats.colour import eight_bits
 from fundusbench.data.images import Image, read_image, read_pixels, shrink
 from fundusbench.errors import BenchError
-from fundusbench.method import Enhancer, Trainable, build, place
+from fundusbench.method import Enhancer, build, place
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.plugins import discovery
 from fundusbench.training import inference
-from fundusbench.training.checkpoint import read_state
+from fundusbench.training.checkpoint import load_trained, read_state
 from fundusbench.util.paths import PACKAGE
 
 __all__ = ["Restorer", "read_image", "read_pixels"]
@@ -98,12 +98,7 @@ def load_method(weights: Path) -> tuple[Enhancer, int]:
         method = place(
             build(name, discovery.read_method(name).settings(state["settings"]), state["size"]), CPU
         )
-    needed = method.weights() if isinstance(method, Trainable) else {}
-    if {key: needed[key].shape for key in needed} != {
-        key: each.shape for key, each in state["weights"].items()
-    }:
-        raise BenchError(f"{weights} does not fit methods/{name}.py, which has changed since it was trained")
-    method.load_state_dict(state["weights"], strict=False)
+    load_trained(method, name, weights, state["weights"])
     return method, state["size"]
 
 

@@ -8,11 +8,13 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from fundusbench.cli.run import without_config
 from fundusbench.util.explain import explain
 
 app = typer.Typer(
     help="A benchmark for retinal fundus image enhancement.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -29,9 +31,7 @@ Bits = Annotated[
         metavar="N", min=8, max=16, help="The depth of 16-bit files that leave most of their range unused."
     ),
 ]
-Config = Annotated[
-    list[str] | None, Option(metavar="KEY=VALUE", help="As given to Snakemake; one for each key.")
-]
+Config = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="As given to `run`.")]
 
 
 def pairs(config: list[str] | None) -> dict[str, Any]:
@@ -214,8 +214,9 @@ def main() -> None:
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
         signal.signal(signal.SIGINT, interrupt)
+    words, config = without_config(sys.argv[1:])  # Snakemake's --config takes several pairs, and typer's one
     try:
-        app()
+        app([*words, *(word for pair in config for word in ("--config", pair))])
     except BaseException as error:
         if interrupted:  # a library that is being imported turns Ctrl-C into errors of its own
             print("Interrupted. The files written so far are whole.", file=sys.stderr)

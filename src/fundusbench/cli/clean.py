@@ -108,7 +108,8 @@ def in_place(review: Review) -> Iterator[Model]:
 
 def described(model: Model) -> str:
     record = model.record
-    length = tqdm.format_interval(record.training_seconds or record.seconds)
+    minutes = (record.training_seconds or record.seconds) / 60
+    length = f"{minutes / 60:.1f} hours" if minutes >= 60 else f"{minutes:.1f} minutes"
     return f"a FINISHED MODEL ({record.preset}, {record.finished[:10]}, trained for {length})"
 
 

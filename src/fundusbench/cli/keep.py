@@ -7,9 +7,11 @@ from fundusbench.planning.config import load_config
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review, listed
 from fundusbench.planning.tables import plan_tables
+from fundusbench.plugins import discovery
 from fundusbench.runtime.models import Checkpoint, Model
 from fundusbench.runtime.recipes import HarmlessEdit, Recipe, Wanted, same_code
 from fundusbench.settings import Values
+from fundusbench.stages.requests import Train
 from fundusbench.util.validation import unknown
 
 ALL = "all"
@@ -32,6 +34,7 @@ def keep(names: list[str], reason: str, overrides: Values) -> None:
         wanted = review.wanted(job)
         # The declaration is about the latest edit, and must not revive a model from before an earlier one.
         if copies := [each for each in candidates[job] if had_code(each.recipe, before[each.recipe.name])]:
+            require_same_network(review, job, copies)
             for copy in copies:
                 declare(wanted, copy, reason)
             kept.append(job)
@@ -56,6 +59,8 @@ def jobs_named(review: Review, names: list[str]) -> list[str]:
     """The trainings of these methods or segmenters or, with no names, all."""
     models = {job.name: job.model.recipe.name for job in review.plan.jobs.values() if job.model}
     for name in set(names) - set(models.values()):
+        if name in discovery.found("methods") and name not in review.plan.methods:
+            raise BenchError(f"{name} is not among this config's `methods`: add it there, or give --methods")
         raise BenchError(unknown("trained method", name, set(models.values())))
     return [job for job, name in models.items() if name in names or not names]
 
@@ -66,6 +71,25 @@ def differing_in_code(review: Review, job: str) -> list[Model | Checkpoint]:
         each for each in review.copies() if isinstance(each, Checkpoint) or each.is_usable(review.checksums)
     )
     return [each for each in copies if not (wanted.differences(each.recipe) or wanted.accepts(each.recipe))]
+
+
+def require_same_network(review: Review, job: str, copies: list[Model | Checkpoint]) -> None:
+    """An edit that adds, renames or reshapes a tensor is never harmless."""
+    if (planned := review.plan.jobs[job]).stage != "train":
+        return
+    from fundusbench.method import Trainable, build
+    from fundusbench.training.checkpoint import read_state, require_fit
+
+    request = Train.model_validate(planned.request)
+    method = build(request.method, request.settings, int(str(copies[0].recipe.preparation["size"])))
+    for path in copies[0].folder.glob("*.safetensors"):
+        saved, needed = read_state(path)["weights"], method.state_dict()
+        if isinstance(method, Trainable):  # `setup` may add what only training needs
+            needed, saved = (
+                method.weights(),
+                {key: saved[key] for key in saved if key.partition(".")[0] not in method.training_only},
+            )
+        require_fit(saved, needed, path, f"methods/{request.method}.py")
 
 
 def last_used(copy: Model | Checkpoint) -> float:

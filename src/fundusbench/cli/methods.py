@@ -38,3 +38,4 @@ def new_method(name: str) -> None:
     path.parent.mkdir(exist_ok=True)
     path.write_text(TEMPLATE.read_text(encoding="utf-8").replace("my_method", name), encoding="utf-8")
     print(f"Wrote {path}. Check it with `fundusbench check --method {name}`; `fundusbench run` adds its row.")
+    print(f"If your config's `methods` does not end in `others`, list {name} there.")

@@ -139,8 +139,10 @@ class Review:
             yield f"Training again, because {reason}: {listed(names)}."
         for cause, names in possible.items():
             yield f"Kept, unless what they learn from turns out to differ now that {cause}: {listed(names)}."
-        if any("its code" in reason for reason in certain):
-            yield "If the edit cannot change weights, stop and run `fundusbench keep NAME --reason TEXT`."
+        edited = (self.plan.jobs[name].model for why in certain if "its code" in why for name in certain[why])
+        if names := [*dict.fromkeys(each.recipe.name for each in edited if each)]:
+            command = f"fundusbench keep {' '.join(names)} --reason TEXT"
+            yield f"If the edit cannot change weights, stop and run `{command}` with this run's options."
         if certain:
             yield f"The models that these replace stay in {self.store.folder}."
 

@@ -19,7 +19,9 @@ from fundusbench.runtime.models import read_model
 from fundusbench.settings import Values
 from fundusbench.util.files import fingerprint, replacing
 
-OUTDATED = SCRATCH / "outdated"  # written anew by every plan, so it is newer than any result
+OUTDATED = (
+    SCRATCH / "code-settings-or-data-changed"
+)  # newer than any result; Snakemake gives it as its reason
 
 
 class Snapshot(SavedPlan):

@@ -13,7 +13,7 @@ from fundusbench.runtime.job import Job
 from fundusbench.runtime.provenance import provenance
 from fundusbench.stages.requests import Enhance
 from fundusbench.training import inference
-from fundusbench.training.checkpoint import read_state
+from fundusbench.training.checkpoint import load_trained, read_state
 
 
 def run(job: Job, request: Enhance) -> None:
@@ -21,7 +21,8 @@ def run(job: Job, request: Enhance) -> None:
     torch.manual_seed(0)
     enhancer = place(build(request.method, request.settings, request.side), device)
     if model := job.inputs.get("model"):
-        enhancer.load_state_dict(enhancer.state_dict() | read_state(model / "weights.safetensors")["weights"])
+        path = model / "weights.safetensors"
+        load_trained(enhancer, request.method, path, read_state(path)["weights"])
     job.notes["training_seconds"] = provenance(model).training_seconds if model else 0
     job.notes["parameters"] = live_parameters(enhancer, request.side, device)
     seconds = []  # per image, for each batch

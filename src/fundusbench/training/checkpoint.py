@@ -1,6 +1,7 @@
 """Nested dictionaries of tensors and JSON values, as one safetensors file. Nothing is pickled."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from fundusbench.errors import BenchError
+from fundusbench.method import Enhancer, Trainable
 from fundusbench.util.files import replacing
 
 FORMAT = 1
@@ -48,3 +50,22 @@ def read_state(path: Path) -> dict[str, Any]:
     if state["format"] > FORMAT:
         raise BenchError(f"{path} has format {state['format']}: upgrade fundusbench to read it")
     return state
+
+
+def require_fit(
+    saved: Mapping[str, torch.Tensor], needed: Mapping[str, torch.Tensor], path: Path, code: str
+) -> None:
+    """A tensor that is not in the file would keep its random values."""
+    shapes = [{name: tensor.shape for name, tensor in each.items()}.items() for each in (saved, needed)]
+    if odd := shapes[0] ^ shapes[1]:
+        raise BenchError(
+            f"{path} does not fit {code}, which has changed since it was trained (see `{min(odd)[0]}`). "
+            "Undo that edit, or train it again."
+        )
+
+
+def load_trained(method: Enhancer, name: str, path: Path, weights: Mapping[str, torch.Tensor]) -> None:
+    require_fit(
+        weights, method.weights() if isinstance(method, Trainable) else {}, path, f"methods/{name}.py"
+    )
+    method.load_state_dict(weights, strict=False)

@@ -12,7 +12,7 @@ from threading import Event
 from tqdm import tqdm
 
 from fundusbench.errors import BenchError
-from fundusbench.training.checkpoint import read_state, write_state
+from fundusbench.training.checkpoint import read_state, require_fit, write_state
 from fundusbench.training.progress import RESUMES, SavedProgress
 from fundusbench.training.step import Record, Training
 from fundusbench.util.files import write_rows
@@ -61,6 +61,7 @@ def save(training: Training, path: Path) -> None:
 
 def load(training: Training, path: Path) -> None:
     state = read_state(path)
+    require_fit(state["weights"], training.learner.state_dict(), path, "the network")
     training.learner.load_state_dict(state["weights"])
     for name, optimizer in training.optimizers.items():
         moments = {int(index): values for index, values in state["optimizers"][name].items()}
