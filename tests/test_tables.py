@@ -19,9 +19,9 @@ def tables(folder, scores, better="lower", ablation=(), **measure):
     for method, seeds in scores.items():
         runs, kind = [f"{method}{seed}" for seed in range(len(seeds))], KINDS.get(method, "unpaired")
         for run, columns in zip(runs, seeds, strict=True):
-            (folder / run / "scores").mkdir(parents=True)
+            (folder / run / "tasks/mine").mkdir(parents=True)
             frame = pd.DataFrame(columns).rename_axis("image")
-            frame.assign(patient=frame.index).to_csv(folder / run / "scores/scores.csv", na_rep="nan")
+            frame.assign(patient=frame.index).to_csv(folder / run / "tasks/mine/scores.csv", na_rep="nan")
         trained, phases = (
             kind == "unpaired",
             [f"first{seed}" for seed in range(len(runs)) if method in ablation],
@@ -44,7 +44,7 @@ def tables(folder, scores, better="lower", ablation=(), **measure):
             (folder / name / part).mkdir(parents=True)
             (folder / name / part / "images.csv").write_text("image\n" + "x\n" * count)
         sets[name] = ImageSet(label=name.upper(), kind=kind, folder=name, size=64, degradation="111")
-    column = {"name": "error", "label": "Error", "better": better, "source": "scores", "field": "error"}
+    column = {"name": "error", "label": "Error", "better": better, "source": "tasks/mine", "field": "error"}
     column = Measure(**column | {"test_set": "eyes", "tables": ("table1", "table2")} | measure)
     varied = [
         row.model_copy(update={"value": float(place)})

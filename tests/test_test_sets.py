@@ -63,8 +63,9 @@ def test_another_degradation_part_or_size():
     describe("hazy", "kind: test\ndegradation: haze2\nsize: 48")
     describe("same", "kind: test")
     describe("good", "kind: test\ndegradation: none\npart: validation")
-    clinic_with(tests=["hazy", "same", "good"])
-    assert only_touched(run_here(), "hazy", "same", "good")
+    clinic_with(tests=["hazy", "same", "good", "drive"])
+    assert only_touched(run_here(), "hazy", "same", "good", "drive")
+    assert "Test photographs: drawn retinas (1)" in (RESULTS / "tables/test_drive.md").read_text()
     assert table("test_same")["ssim"].equals(table("table1")["ssim"])
     assert table("test_good")["psnr"]["identity"] == 100 > table("test_good")["psnr"]["toy"]
     assert np.load(RESULTS / "runs/toy.seed0/enhanced/hazy/test/output.npy").shape == (3, 48, 48, 3)

@@ -27,9 +27,13 @@ class Notes:
             sentences.append(
                 f"Trained on {training.label} ({inputs} inputs, {targets} targets){how(training)}."
             )
+        downstream = any(each.source.startswith("tasks/") for each in measures)
         for images in tested:
             same = trained and how(images) == how(training)
-            sentences += [f"{self.described(images)}{'' if same else how(images)}.", *images.remarks]
+            sentences += [
+                f"{self.described(images, downstream)}{'' if same else how(images)}.",
+                *images.remarks,
+            ]
         if lengths := dict.fromkeys(
             f"{self.labels[row.method]} {row.samples:,}" for row in rows if row.samples
         ):
@@ -46,14 +50,14 @@ class Notes:
                 sentences.append(f"{row.label} has no outputs for these photographs.")
         return " ".join(dict.fromkeys(sentences))
 
-    def described(self, images: ImageSet) -> str:
+    def described(self, images: ImageSet, downstream: bool) -> str:
         if images.kind == PROBES:
             return f"Altered test photographs: {images.label} ({self.count(images, 'plain')})"
         tested = self.count(images, "test")
         if images.part == "validation":
             return f"Validation photographs, on which the checkpoints were chosen: {images.label} ({tested})"
-        if images.kind != "vessels":
-            return f"Test {images.kind}: {images.label} ({tested})"
+        if not (downstream and images.kind == "vessels"):
+            return f"Test {'pairs' if images.kind == 'pairs' else 'photographs'}: {images.label} ({tested})"
         if not images.trained_on:
             return f"Vessels: {images.label} ({self.count(images, 'train')} for training, {tested} for test)"
         first = self.layout.test_sets[images.trained_on]
