@@ -2,8 +2,9 @@
 
 from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.images import degraded_images, manifest, scaled
-from fundusbench.planning.models import Run, segmenter, train
+from fundusbench.planning.models import segmenter, train
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.runs import Run
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.report.layout import PROBES

@@ -9,8 +9,9 @@ from fundusbench.planning.config import External
 from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.enhancing import images_of
 from fundusbench.planning.images import training_images
-from fundusbench.planning.models import Run, data_read, preparation
+from fundusbench.planning.models import data_read, preparation
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.runs import Run
 from fundusbench.plugins.files import WEIGHTS_SUFFIXES
 from fundusbench.runtime.recipes import Identity, Recipe, Wanted
 from fundusbench.stages.requests import Collect, Command, Export

@@ -16,8 +16,9 @@ from pydantic import BaseModel
 from fundusbench.errors import BenchError
 from fundusbench.planning import external
 from fundusbench.planning.format1_code import old_digest
-from fundusbench.planning.models import Run, data_read, preparation
+from fundusbench.planning.models import data_read, preparation
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.runs import Run
 from fundusbench.plugins import discovery
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.runtime.checksums import stamp

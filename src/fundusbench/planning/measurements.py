@@ -6,8 +6,9 @@ from fundusbench.planning.config import External
 from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.enhancing import images_of
 from fundusbench.planning.images import manifest
-from fundusbench.planning.models import Run, fetch, segmenter
+from fundusbench.planning.models import fetch, segmenter
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.runs import Run
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MetricMeta, TaskMeta
 from fundusbench.report.layout import DEGRADATIONS, PROBES, Column, Measure

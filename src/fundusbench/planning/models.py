@@ -1,14 +1,12 @@
 """Planning the trainings, each with the recipe of its model. Each function returns the name of its job."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-
 from pydantic import JsonValue
 
 from fundusbench.errors import BenchError
 from fundusbench.nn import pretrained
 from fundusbench.planning.images import manifest, training_images
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.runs import Run
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.runtime.recipes import (
@@ -25,20 +23,6 @@ from fundusbench.settings import SegmenterSettings, TrainingSettings, Values
 from fundusbench.stages.requests import Augment, Fetch, Train, TrainSegmenter
 from fundusbench.util.files import derived_seed
 from fundusbench.util.validation import unknown
-
-
-@dataclass(frozen=True)
-class Run:
-    """One method, with one seed if it is trained."""
-
-    method: str
-    seed: int | None = None
-    overrides: Mapping[str, float] = field(default_factory=dict)  # of its settings, for Table 2
-
-    @property
-    def folder(self) -> str:
-        steps = [self.method, *(f"{key}={value:.12g}" for key, value in self.overrides.items())]
-        return "runs/" + ".".join(steps if self.seed is None else [*steps, f"seed{self.seed}"])
 
 
 def fetch(plan: Plan, weights: str) -> str:

@@ -9,9 +9,9 @@ from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.enhancing import images_of
 from fundusbench.planning.images import training_images
 from fundusbench.planning.measurements import enhanced, evaluate, main_measures, metric_measures, score
-from fundusbench.planning.models import Run
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review
+from fundusbench.planning.runs import Run
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.report.layout import ImageSet, Layout, Row
