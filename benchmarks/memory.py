@@ -30,7 +30,8 @@ def method_peak(name: str, precision: str, paper: Config, folder: Path) -> float
         while training.record.step < training.steps:
             training.advance()
         side = size * method.settings.scale
-        inference.raw_output(method, torch.empty(inference.BATCH_SIZE, 3, side, side, device=CUDA))
+        low = torch.empty(inference.BATCH_SIZE, 3, side, side, device=CUDA)
+        inference.raw_output(method, low, low[:, :1])
     return gpu.peak / GIB
 
 

@@ -23,7 +23,10 @@ def method(enhance):
     return made
 
 
-RUNS = [contract.output_of, lambda method, low: inference.enhance(method, low, low[:, :1])]
+RUNS = [
+    lambda method, low, run=run: run(method, low, low[:, :1])
+    for run in (contract.output_of, inference.enhance)
+]
 
 
 @pytest.mark.parametrize("run", RUNS)

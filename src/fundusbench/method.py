@@ -6,9 +6,11 @@ Every image tensor is N×3×H×W, RGB, float32, from 0 to 1. Masks and maps are 
 import importlib
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -35,6 +37,8 @@ class Batch:
     clean: Tensor  # paired: the originals of `low`; unpaired: photographs of other patients
     mask: Tensor  # the field of view of `low`
     spots: Tensor | None = None  # paired only: where the degradation put its spots
+    real: Tensor | None = field(default=None, kw_only=True)  # real poor photographs, if META asks for them
+    real_mask: Tensor | None = field(default=None, kw_only=True)  # and their fields of view
     origin: Origin | None = field(default=None, kw_only=True)  # of `low`
 
     @property
@@ -75,13 +79,19 @@ class Enhancer(nn.Module):
         super().__init__()
         self.settings = settings
 
-    def enhance(self, low: Tensor) -> Tensor:
+    def enhance(self, low: Tensor, *_: Any, **__: Any) -> Tensor:
+        """Define it as `enhance(self, low)`, or as `enhance(self, low, mask)` to get the field of view."""
         raise NotImplementedError
 
-    def gains(self, low: Tensor) -> Tensor:
+    def load_released(self, weights: Path) -> None:
+        """For a method whose META has `released`. Override it if the file names its tensors otherwise."""
+        self.load_state_dict(load_file(weights))
+
+    def gains(self, low: Tensor, *_: Any, **__: Any) -> Tensor:
         """For `fundusbench enhance`: what becomes of detail that is finer than the pixels of `low`.
 
         The result is a 3×3 colour matrix for each cell of a grid, N×9×h×w. By default detail stays as it is.
+        Like `enhance`, it may take `mask`.
         """
         return torch.eye(3, device=low.device).view(1, 9, 1, 1).expand(len(low), -1, -1, -1)
 

@@ -5,9 +5,9 @@ constants, enums, pydantic and the standard library.
 """
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt
 
 Values = Mapping[str, JsonValue]
 """The settings of a plug-in, whose own class is known only once its file is imported."""
@@ -35,14 +35,35 @@ class LoopSettings(Strict):
 
 
 class TrainingSettings(LoopSettings):
-    """What every trainable method can be told."""
+    """What every trainable method can be told.
 
-    validations: PositiveInt = 200  # evenly spaced; the best by SSIM is kept
+    Add only fields here. A function or a validator would change the code of every user's models.
+    """
+
+    validations: PositiveInt = 200  # evenly spaced
     precision: Literal["float32", "bfloat16", "auto"] = "float32"  # auto: bfloat16 if the hardware has it
     flips: bool = True
     match_grade: bool = False  # draw each unpaired target with its input's retinopathy grade
     scale: PositiveInt = 1  # the method works at this multiple of the preset's image size
-    pretrained: str | None = None  # a key of `fundusbench.nn.pretrained.SOURCES`
+    pretrained: str | None = None  # a key of `fundusbench.nn.pretrained.SOURCES`, or a .safetensors file
+
+    fresh_degradations: bool = False  # degrade each sample anew, in place of the one stored degradation
+    group_size: PositiveInt = 1  # so many samples in a row are fresh degradations of one photograph
+    zooms: tuple[Annotated[float, Field(ge=1, le=4)], ...] = ()  # enlarge by one of these, then crop
+    crop_side: PositiveInt | None = None  # train on random squares of this side
+    inputs: Literal["simulated", "real"] = "simulated"  # real: an unpaired method gets poor photographs
+    real_quality: Literal["poor", "usable", "reject"] = "poor"  # of real photographs; poor is both others
+
+    epochs: PositiveFloat | None = None  # the length in passes over the inputs, in place of `samples`
+    micro_batch: PositiveInt | None = None  # accumulate each batch's gradient, so many samples at a time
+    max_gradient_norm: PositiveFloat | None = None  # of each optimiser's gradient
+    weight_average: Annotated[float, Field(gt=0, lt=1)] | None = None  # the decay of averaged weights
+    select_by: Literal["ssim", "psnr", "last"] = "ssim"  # which validation's weights are kept
+
+
+def with_one_length(values: Values) -> Values:
+    """Whoever gives `samples` means them, also for a method whose own length is in `epochs`."""
+    return {"epochs": None, **values} if "samples" in values else values
 
 
 class MixedPrecisionSettings(TrainingSettings):

@@ -68,10 +68,11 @@ def practice_run(
 def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> Iterator[str]:
     """Yields each promise once it is shown to hold, and raises BenchError at the first that does not."""
     device, side = torch.device("cpu"), size * settings.get("scale", 1)
-    low = drawn_batch(2, side, True, device).low
+    batch = drawn_batch(2, side, True, device)
+    low, mask = batch.low, batch.mask
     torch.manual_seed(0)
     method = place(build(plugin.name, settings, side), device)
-    output_of(method, low)
+    output_of(method, low, mask)
     yield "enhance() keeps the shape, and stays between 0 and 1"
     if not plugin.meta.trained:
         return
@@ -81,7 +82,7 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     )
     before = deepcopy([parameters_of(each) for each in training.optimizers.values()])
     assert isinstance(training.learner, Trainable)
-    untrained = output_of(training.learner, low)
+    untrained = output_of(training.learner, low, mask)
     for _ in range(STEPS):
         training.advance()
     yield f"{STEPS} training steps have finite losses"
@@ -89,7 +90,7 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     for (name, optimizer), earlier in zip(training.optimizers.items(), before, strict=True):
         if all(map(torch.equal, parameters_of(optimizer), earlier)):
             raise BenchError(f"the optimiser `{name}` changed no weight: does updates() yield a loss for it?")
-    trained = output_of(training.learner, low)
+    trained = output_of(training.learner, low, mask)
     if trained.equal(untrained):
         raise BenchError("training left the output of enhance() as it was")
     yield "training changes the weights and the output"
@@ -97,14 +98,14 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     with tempfile.TemporaryDirectory() as folder:
         write_state(path := Path(folder, "weights.safetensors"), {"weights": training.learner.weights()})
         method.load_state_dict(method.state_dict() | read_state(path)["weights"])
-    if not output_of(method, low).equal(trained):
+    if not output_of(method, low, mask).equal(trained):
         raise BenchError("saved weights give another output: keep all state in parameters and buffers")
     yield "saved weights give the same output"
 
 
-def output_of(method: Enhancer, low: Tensor) -> Tensor:
+def output_of(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
     torch.manual_seed(0)
-    output = raw_output(method, low)
+    output = raw_output(method, low, mask)
     if not (output.min() >= 0 and output.max() <= 1):
         raise BenchError(
             f"enhance() gave values from {output.min():.3g} to {output.max():.3g}, not from 0 to 1"

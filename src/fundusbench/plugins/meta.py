@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import PositiveInt
+
 from fundusbench.report.layout import Column
 from fundusbench.settings import Strict
 
@@ -11,6 +13,22 @@ class Branch(Strict):
 
     at: str  # the setting that holds the share of the training at which they begin to matter
     settings: list[str]  # and "segmenter", if S_N is used only from then on
+
+
+class Sides(Strict):
+    """The sides of the images that a method takes. A text names a setting, or a property of `Settings`."""
+
+    multiple_of: PositiveInt | str = 1
+    smallest: PositiveInt | str = 1
+    multiple_of_own_size: bool = False  # its depth follows the size that it was built for
+
+
+class Released(Strict):
+    """A method that comes with its weights, and is not trained here. Files are found as `files` are."""
+
+    weights: str
+    seen: str | None = None  # a text file with one patient on each line: those that it has learnt from
+    dataset: str = "eyeq"  # that those patients belong to
 
 
 class Meta(Strict):
@@ -25,10 +43,14 @@ class MethodMeta(Meta):
     segmenter: bool = False
     branch: Branch | None = None
     inference: tuple[str, ...] = ()  # settings that training leaves at their defaults
+    real: bool = False  # its batches also hold real poor photographs
+    spans_batch: str = ""  # why a batch cannot be taken in pieces, if it cannot
+    sides: Sides = Sides()
+    released: Released | None = None
 
     @property
     def trained(self) -> bool:
-        return self.supervision in ("paired", "unpaired")
+        return self.supervision in ("paired", "unpaired") and not self.released
 
 
 class MetricMeta(Meta, Column):

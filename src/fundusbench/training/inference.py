@@ -1,6 +1,7 @@
 """Running a method on stored images."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -15,10 +16,19 @@ from fundusbench.nn.tensors import to_tensor
 BATCH_SIZE = 8
 
 
+def with_mask(function: Callable[..., Tensor], low: Tensor, mask: Tensor) -> Tensor:
+    """Call a method's `enhance` or `gains`, with the mask if it has a parameter of that name.
+
+    It gets copies, so it cannot change the images that others go on to use.
+    """
+    if "mask" in inspect.signature(function).parameters:
+        return function(low.clone(), mask=mask.clone())
+    return function(low.clone())
+
+
 @torch.no_grad()
-def raw_output(method: Enhancer, low: Tensor) -> Tensor:
-    """The method gets a copy, so it cannot change the images that others go on to use."""
-    output = method.eval().enhance(low.clone())
+def raw_output(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
+    output = with_mask(method.eval().enhance, low, mask)
     if not isinstance(output, Tensor):
         kind = "None" if output is None else f"a value of type {type(output).__name__}"
         advice = ": convert it with torch.from_numpy" if isinstance(output, np.ndarray) else ""
@@ -30,7 +40,7 @@ def raw_output(method: Enhancer, low: Tensor) -> Tensor:
 
 @torch.no_grad()
 def enhance(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
-    output = raw_output(method, low).to(low.device)
+    output = raw_output(method, low, mask).to(low.device)
     if not output.isfinite().all():
         raise BenchError("enhance() returned values that are not finite")
     return (output * (mask > 0) if method.masks_output else output).clamp(0, 1)
