@@ -14,12 +14,13 @@ include: "workflow/rules/publish.smk"
 
 
 rule all:
-    """The tables and the report."""
+    """The tables and the report or, in a sweep, the candidates' validation scores."""
     default_target: True
     localrule: True
     input:
         tables=rules.tables.output,
         report=rules.write_report.output,
+        swept=session.swept,
 
 
 rule setup:

@@ -90,6 +90,10 @@ onsuccess:
     session.sign_off()
 
 
+onerror:
+    session.rank()
+
+
 rule environment:
     """Build a conda environment."""
     localrule: True

@@ -25,6 +25,7 @@ EyeQ = Annotated[str | None, Option(metavar="DIR", help="The folder of EyeQ.")]
 Drive = Annotated[str | None, Option(metavar="DIR", help="The folder of DRIVE.")]
 Methods = Annotated[str | None, Option(metavar="A,B", help="The rows, such as tpot,identity.")]
 Seeds = Annotated[str | None, Option(metavar="0,1", help="The training seeds.")]
+Submit = Annotated[bool, Option("--slurm", help="Submit the jobs with the shipped Slurm profile.")]
 Bits = Annotated[
     int | None,
     Option(
@@ -55,12 +56,27 @@ def run(
     drive: Drive = None,
     methods: Methods = None,
     seeds: Seeds = None,
-    slurm: Annotated[bool, Option("--slurm", help="Submit the jobs with the shipped Slurm profile.")] = False,
+    slurm: Submit = False,
 ) -> None:
     """Run the benchmark in this folder. Further options go to Snakemake."""
     from fundusbench.cli.run import run
 
     run(given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds), slurm, context.args)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def sweep(
+    context: typer.Context,
+    methods: Annotated[str, Option(metavar="A,B", help="Those of the config's `sweep` to try.")] = "all",
+    preset: Preset = None,
+    eyeq: EyeQ = None,
+    drive: Drive = None,
+    slurm: Submit = False,
+) -> None:
+    """Train candidate settings, and rank them on validation data. Further options go to Snakemake."""
+    from fundusbench.cli.run import run
+
+    run(given(preset=preset, eyeq=eyeq, drive=drive, sweeping=methods), slurm, context.args)
 
 
 @app.command()

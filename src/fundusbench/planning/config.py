@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -19,6 +20,7 @@ from fundusbench.data.degradation.kinds import TrainingDegradation
 from fundusbench.data.sources.split import Split
 from fundusbench.errors import BenchError
 from fundusbench.plugins.discovery import NAME, found_yaml
+from fundusbench.report.layout import BASELINE
 from fundusbench.runtime.models import STORE
 from fundusbench.settings import Compile, SegmenterSettings, Strict, Values
 from fundusbench.stages.requests import Synthesise
@@ -29,7 +31,10 @@ PLACEHOLDERS = {
     "enhance": ("input", "output", "model", "seed"),
 }
 
+ALL = "all"
+
 Item = TypeVar("Item")
+Name = Annotated[str, Field(pattern=f"^{NAME.pattern}$")]
 
 
 def listed(value: Any) -> Any:
@@ -50,6 +55,29 @@ class Ablation(Strict):
     method: str
     setting: str
     values: Several[float]
+
+
+class Variant(Strict):
+    """A method, or another variant, with some other settings and a name of its own."""
+
+    method: str
+    label: str = ""  # by default, its name
+    settings: Values = Field(default_factory=dict)
+
+
+class Candidates(Strict):
+    """What a sweep tries for one method: each of `candidates`, at each point of `grid`."""
+
+    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(default_factory=dict)
+    candidates: Annotated[list[Values], Field(min_length=1)] = [{}]  # noqa: RUF012
+    settings: Values = Field(default_factory=dict)  # for all of them
+
+
+class Sweep(Strict):
+    methods: dict[str, Candidates] = Field(default_factory=dict)
+    settings: Values = Field(default_factory=dict)  # for the candidates of every trained method
+    metrics: Several[str] = ["ssim", "psnr"]  # noqa: RUF012 (the first ranks them)
+    seeds: Several[NonNegativeInt] = [0]  # noqa: RUF012
 
 
 class External(Strict):
@@ -126,7 +154,11 @@ class Config(Strict):
     tasks: dict[str, Values] = Field(default_factory=dict)  # by task
     segmenter: SegmenterSettings
     judge: SegmenterSettings
-    external: dict[Annotated[str, Field(pattern=f"^{NAME.pattern}$")], External] = Field(default_factory=dict)
+    external: dict[Name, External] = Field(default_factory=dict)
+    variants: dict[Name, Variant] = Field(default_factory=dict)
+    sweep: Sweep = Sweep()
+    # These methods of `sweep`, or `all`, are swept in place of a run. `fundusbench sweep` sets it.
+    sweeping: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     compile: Compile = "none"
@@ -149,15 +181,11 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 def load_config(overrides: Values) -> Config:
     chosen = merged(read_yaml(found_yaml("config")["config"]), overrides)
-    presets, name = found_yaml("config/presets"), str(chosen.setdefault("preset", "demo"))
-    if name not in presets:
-        raise BenchError(unknown("preset", name, presets))
+    preset = read_preset(name := str(chosen.setdefault("preset", "demo")))
     if name == STORE:
         raise BenchError(f"results/{STORE} holds the trained models, so give the preset another name")
-    preset = read_yaml(presets[name])
-    if isinstance(
-        shared := chosen.get("training"), dict
-    ):  # the user's word for all beats the preset's for one
+    shared = chosen.get("training")
+    if isinstance(shared, dict):  # the user's word for all beats the preset's for one
         own = preset.get("settings", {})
         preset["settings"] = {
             name: {key: value for key, value in own[name].items() if key not in shared} for name in own
@@ -165,4 +193,28 @@ def load_config(overrides: Values) -> Config:
     config = validate(Config, merged(preset, chosen), "the config")
     if config.synthetic and (overrides.get("eyeq") or overrides.get("drive")):
         raise BenchError(f"the preset {name} draws its own retinas: choose laptop or paper to use your data")
-    return config
+    return for_sweep(config) if config.sweeping else config
+
+
+def read_preset(name: str, extended_by: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Laid over the preset that it `extends`, as the config is laid over it."""
+    presets = found_yaml("config/presets")
+    if name not in presets:
+        where = f"{presets[extended_by[-1]]}: extends: " if extended_by else ""
+        raise BenchError(where + unknown("preset", name, presets))
+    if name in extended_by:
+        raise BenchError(f"the preset {name} extends itself: {' → '.join([*extended_by, name])}")
+    own = read_yaml(presets[name])
+    base = own.pop("extends", None)
+    return merged(read_preset(str(base), (*extended_by, name)), own) if base else own
+
+
+def for_sweep(config: Config) -> Config:
+    sweep = config.sweep
+    if not sweep.methods:
+        raise BenchError("there is nothing to sweep: list candidates under `sweep.methods` in the config")
+    names = list(sweep.methods) if config.sweeping == [ALL] else config.sweeping
+    for name in set(names) - set(sweep.methods):
+        raise BenchError(f"sweep.methods: {unknown('method', name, sweep.methods)}")
+    chosen = {"methods": listed([*names, BASELINE]), "metrics": sweep.metrics, "seeds": sweep.seeds}
+    return config.model_copy(update={**chosen, "sweeping": names})

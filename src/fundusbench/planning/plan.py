@@ -1,6 +1,7 @@
 """A plan: the plug-ins and data sets that a config chooses, and the jobs that have been asked for so far."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -8,6 +9,7 @@ from pydantic import JsonValue
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Config, External
 from fundusbench.planning.datasets import Data
+from fundusbench.planning.runs import Run
 from fundusbench.planning.versions import ENVIRONMENT, version
 from fundusbench.plugins import discovery
 from fundusbench.plugins.discovery import Plugin
@@ -37,20 +39,18 @@ class Plan:
         self.data = Data(config)
 
         built_in, measurements = list(discovery.found("methods")), list(discovery.found("eval"))
-        for name in config.settings.keys() - built_in:
-            raise BenchError(f"settings: {unknown('method', name, built_in)}")
+        for name in config.settings.keys() - {*built_in, *config.variants}:
+            raise BenchError(f"settings: {unknown('method', name, [*built_in, *config.variants])}")
         for name in config.tasks.keys() - measurements:
             raise BenchError(f"tasks: {unknown('task', name, measurements)}")
         for name in config.external.keys() & built_in:
             raise BenchError(f"external.{name}: methods/ has a method of that name, so choose another")
+        for name in config.variants.keys() & {*built_in, *config.external, discovery.OTHERS}:
+            raise BenchError(f"variants.{name}: a method has that name, so choose another")
         validate(TrainingSettings, config.training, "training")
 
-        self.methods: dict[str, AnyMethod] = discovery.choose(
-            "method",
-            config.methods,
-            [*built_in, *config.external],
-            lambda name: config.external.get(name) or discovery.read_method(name),
-        )
+        known = [*built_in, *config.external, *config.variants]
+        self.methods = discovery.choose("method", config.methods, known, self.read_method)
         chosen = discovery.choose("metric", config.metrics, measurements, discovery.read_measurement)
         self.tasks = list(of_kind(TaskMeta, chosen.values()))
         self.metrics = [  # nothing is downloaded for a metric that the config does not name
@@ -58,6 +58,50 @@ class Plan:
             for metric in of_kind(MetricMeta, chosen.values())
             if metric.name in config.metrics or not metric.meta.pretrained
         ]
+
+    def read_method(self, name: str) -> AnyMethod:
+        """A variant is its method's plug-in, under another label."""
+        if name not in self.config.variants:
+            return self.config.external.get(name) or discovery.read_method(name)
+        plugin, label = discovery.read_method(self.ancestry(name)[0]), self.config.variants[name].label
+        return replace(plugin, meta=plugin.meta.model_copy(update={"label": label or name}))
+
+    def ancestry(self, name: str) -> list[str]:
+        """The method that `name` is or varies, and then each variant down to `name`."""
+        names, variants = [name], self.config.variants
+        while variant := variants.get(names[0]):
+            where, known = f"variants.{names[0]}.method", [*discovery.found("methods"), *variants]
+            if variant.method in names:
+                raise BenchError(f"{where}: {variant.method} would be a variant of itself")
+            if variant.method in self.config.external:
+                raise BenchError(f"{where}: an external method has no settings, so add another of those")
+            if variant.method not in known:
+                raise BenchError(f"{where}: {unknown('method', variant.method, known)}")
+            names.insert(0, variant.method)
+        return names
+
+    def variant_settings(self, name: str) -> dict[str, JsonValue]:
+        """What a variant lays over its method's settings."""
+        settings: dict[str, JsonValue] = {}
+        for each in self.ancestry(name)[1:]:
+            settings |= {**self.config.variants[each].settings, **self.config.settings.get(each, {})}
+        return settings
+
+    def is_trained(self, name: str) -> bool:
+        method = self.methods[name]
+        return bool(method.train) if isinstance(method, External) else method.meta.trained
+
+    def runs(self, name: str, overrides: Values) -> list[Run]:
+        """One for each seed. A setting that changes nothing is left out, so equal runs share a folder."""
+        method, seeds = self.methods[name], self.config.seeds if self.is_trained(name) else [None]
+        if isinstance(method, External):
+            return [Run(name, seed) for seed in seeds]
+        usual, implied = self.method_settings(method, {}), self.variant_settings(name)
+        settings, own = (self.method_settings(method, {**implied, **each}) for each in (overrides, {}))
+        changed = {
+            key: settings[key] for key in sorted(settings) if not settings[key] == usual[key] == own[key]
+        }
+        return [Run(name, seed, changed, own) for seed in seeds]
 
     def add(
         self,

@@ -13,6 +13,7 @@ from fundusbench.planning.config import Config, load_config
 from fundusbench.planning.plan import SCRATCH, Plan
 from fundusbench.planning.resources import Wildcards
 from fundusbench.planning.review import Review
+from fundusbench.planning.sweep import rankings
 from fundusbench.planning.tables import plan_tables
 from fundusbench.runtime.job import PLAN_VARIABLE, PlannedJob, SavedPlan
 from fundusbench.runtime.models import read_model
@@ -68,6 +69,10 @@ class Session:
         session.save()
         review.checksums.save()
         OUTDATED.write_text(f"{time.time()}\n")  # Snakemake compares a small input's bytes, besides its date
+        if config.sweeping and all(
+            review.holds(job.name) for job in plan.jobs.values() if job.stage == "score"
+        ):
+            session.rank()  # Snakemake has nothing to do, and so will not sign off
         return session
 
     @classmethod
@@ -109,7 +114,21 @@ class Session:
     def jobs(self, pattern: str) -> "Jobs":
         return Jobs(self, pattern)
 
+    @property
+    def swept(self) -> list[str]:
+        return self.outputs("score") if self.plan.config.sweeping else []
+
+    def rank(self) -> None:
+        """Write and print a sweep's rankings."""
+        if self.review:
+            self.review.look_again()
+            for ranking in rankings(self.review):
+                ranking.write(path := self.plan.results / "sweeps" / f"{ranking.method}.csv")
+                print(f"\n{ranking}\nSee {path}", flush=True)
+
     def sign_off(self) -> None:
+        if self.plan.config.sweeping:
+            return self.rank()
         for path in (self.plan.results / "tables", self.plan.results / "report.html"):
             if path.exists():
                 print(f"See {path}", file=sys.stderr)

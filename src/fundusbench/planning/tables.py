@@ -1,7 +1,5 @@
 """Planning the tables, and so every run that they list."""
 
-from collections.abc import Mapping
-
 from fundusbench.errors import BenchError
 from fundusbench.planning import external
 from fundusbench.planning.config import External
@@ -12,10 +10,12 @@ from fundusbench.planning.measurements import enhanced, evaluate, main_measures,
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review
 from fundusbench.planning.runs import Run
+from fundusbench.planning.sweep import plan_sweep
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.report.layout import ImageSet, Layout, Row
 from fundusbench.runtime.provenance import PROVENANCE
+from fundusbench.settings import Values
 from fundusbench.stages.requests import Publish
 from fundusbench.util.paths import PACKAGE
 
@@ -26,6 +26,8 @@ FORMS = ("csv", "md", "tex")
 
 def plan_tables(plan: Plan) -> Review:
     """Plan every job. The review that is returned says which of them are done."""
+    if plan.config.sweeping:
+        return plan_sweep(plan)
     rows = [plan_row(plan, name, {}, further_sets(plan)) for name in plan.methods]
     rows.sort(key=lambda row: GROUPS.index(row.supervision))
     ablation = plan_ablation(plan)
@@ -62,10 +64,9 @@ def test_sets(plan: Plan) -> list[TestSet]:
     return [data.main, *data.vessels, *([data.probes] if audited else []), *further_sets(plan)]
 
 
-def plan_row(plan: Plan, name: str, overrides: Mapping[str, float], further: list[TestSet]) -> Row:
+def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -> Row:
     config, method = plan.config, plan.methods[name]
-    trained = bool(method.train) if isinstance(method, External) else method.meta.trained
-    runs = [Run(name, seed, overrides) for seed in config.seeds] if trained else [Run(name, None, overrides)]
+    trained, runs = plan.is_trained(name), plan.runs(name, overrides)
     lacks = [each for each in further if isinstance(method, External) and not external.can_have(method, each)]
     for run in runs:
         for test_set in (plan.data.main, plan.data.vessels[0]):  # Fig. 2 shows both
@@ -89,7 +90,7 @@ def plan_row(plan: Plan, name: str, overrides: Mapping[str, float], further: lis
             models=models_of(plan, runs, method.label or name),
             lacks=[each.name for each in lacks],
         )
-    usual = plan.method_settings(method, {})
+    usual = plan.method_settings(method, plan.variant_settings(name))
     models = [plan.jobs[f"{folder}/model"] for folder in folders if trained]
     return Row(
         method=name,
@@ -100,10 +101,10 @@ def plan_row(plan: Plan, name: str, overrides: Mapping[str, float], further: lis
             each.inputs.get("first_phase", [each.model.recipe.key])[0] for each in models if each.model
         ],
         trained=trained,
-        samples=plan.method_settings(method, overrides).get("samples"),  # type: ignore[arg-type]
+        samples=plan.method_settings(method, runs[0].overrides).get("samples"),  # type: ignore[arg-type]
         shortened=trained and usual != method.defaults,
         models=models_of(plan, runs, method.meta.label),
-        remarks=substitutes(plan, method),
+        remarks=substitutes(method, plan.method_settings(method, runs[0].overrides)),
     )
 
 
@@ -113,16 +114,16 @@ def plan_ablation(plan: Plan) -> list[Row]:
         return []
     if isinstance(varied, External):
         raise BenchError("`ablation.method` must be a method in methods/")
-    rows, usual = [], plan.method_settings(varied, {}).get(chosen.setting)
+    rows = []
     for value in chosen.values:  # Table 1's run serves for its own value
-        row = plan_row(plan, varied.name, {} if value == usual else {chosen.setting: value}, [])
+        row = plan_row(plan, chosen.method, {chosen.setting: value}, [])
         rows.append(row.model_copy(update={"label": f"{value:g}", "value": value}))
     return rows
 
 
-def substitutes(plan: Plan, method: Plugin[MethodMeta]) -> list[str]:
+def substitutes(method: Plugin[MethodMeta], settings: Values) -> list[str]:
     """So that a run with other pretrained weights cannot pass for the paper's."""
-    usual, ours = method.defaults.get("pretrained"), plan.method_settings(method, {}).get("pretrained")
+    usual, ours = method.defaults.get("pretrained"), settings.get("pretrained")
     if not usual or ours == usual:
         return []
     instead = f"uses {ours}" if ours else "trains its encoder from scratch"
