@@ -51,7 +51,10 @@ def stages(tmp_path_factory):
     jobs |= {"training": "data/eyeq/training/64px"} | {
         role: f"segmenters/{role}" for role in ("segmenter", "judge")
     }
-    changes = {"synthetic": {"patients": 9, "vessel_images": 3}, "split": {"validation": 2, "test": 6}}
+    changes = {
+        "synthetic": {"patients": 9, "vessel_images": 3, "poor": 4, "real": 0, "lesion_images": 0},
+        "split": {"validation": 2, "test": 6},
+    }
     changes |= {"segmenter": {"samples": 160}, "judge": {"samples": 800}}
     with contextlib.chdir(folder := tmp_path_factory.mktemp("stages")):
         run_here(*jobs.values(), preset="demo", **changes)

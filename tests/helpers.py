@@ -26,7 +26,7 @@ REPOSITORY = Path(__file__).parents[1]
 TRAINED = ["tpot", "otre", "ott", "wgan", "context_ot", "cyclegan", "cunsb", "cofenet", "relight"]
 METHODS = [*TRAINED, "identity", "clahe", "clean"]
 TINY = {
-    "synthetic": {"patients": 8, "vessel_images": 2},
+    "synthetic": {"patients": 8, "vessel_images": 2, "poor": 2, "real": 0, "lesion_images": 0},
     "size": 32,
     "split": {"validation": 2, "test": 6},
     "methods": ["tpot", "identity"],

@@ -14,6 +14,7 @@ from fundusbench.data.degradation.cofenet import Draws, render
 from fundusbench.data.images import shrink, write_png
 from fundusbench.data.listing import find_images
 from fundusbench.data.sources.catalogue import Entry, Photographs, Vessels
+from fundusbench.data.sources.leaks import RANK
 from fundusbench.data.sources.manifest import Manifest
 from fundusbench.data.sources.split import Split, divide
 from fundusbench.data.synthetic import draw_retina
@@ -172,7 +173,7 @@ def test_an_unreadable_photograph_is_listed_and_left_out(tmp_path, capsys):
     assert (shrink(render(*manifest.read(row)[:2], stored), 64) == test["low"][1]).all()
 
 
-def test_the_gallerys_poor_photographs_show_no_patient_of_training(tmp_path):
+def test_poor_photographs_follow_their_patients_or_take_turns(tmp_path):
     rows = ["image,quality"]
     for patient in range(12):
         for quality in ("good", "usable", "reject")[patient // 10 :]:
@@ -188,10 +189,11 @@ def test_the_gallerys_poor_photographs_show_no_patient_of_training(tmp_path):
     description["columns"] = {"image": "image", "quality": "quality"}
     split = {"validation": 1, "test": 1, "exact": False}
     manifest = Manifest(run_job("prepare", tmp_path / "manifest", {}, description=description, split=split))
-    unseen = {manifest.part("test")[0]["patient"], "10", "11"}
-    assert {row["image"] for row in manifest.part("real")} == {
-        f"{patient}_{quality}" for patient in unseen for quality in ("usable", "reject")
-    }
+    patients = {part: {row["patient"] for row in manifest.part(part)} for part in RANK}
+    only_poor = [patients["poor_training"] - patients["inputs"], patients["poor_test"] - patients["test"]]
+    assert sorted(map(sorted, only_poor)) == [["10"], ["11"]]
+    assert patients["inputs"] < patients["poor_training"] and patients["test"] < patients["poor_test"]
+    assert len(manifest.part("poor_test")) == 4 and not manifest.part("poor_test", "good")
 
 
 def test_the_shipped_weights_are_never_tested_on_their_own_patients():

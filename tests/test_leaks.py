@@ -85,7 +85,7 @@ def test_no_person_is_in_two_parts_whatever_the_names(data, named, exact, seed):
 
 def test_copies_leave_test_then_validation_and_take_their_patients_with_them():
     parts = {"a1": "inputs", "b1": "validation", "c1": "test", "c2": "test", "d1": "validation"}
-    parts |= {"e1": "test", "f1": "test", "g1": "test", "h1": "targets", "i1": "real"}
+    parts |= {"e1": "test", "f1": "test", "g1": "test", "h1": "targets", "i1": "poor_training"}
     entries = {name: Entry(name, name, name[0], part) for name, part in parts.items()}
     pairs = [("a1", "b1"), ("a1", "c1"), ("d1", "e1"), ("f1", "g1"), ("a1", "h1"), ("f1", "i1")]
     people = People((entries[one], entries[other]) for one, other in pairs)

@@ -1,5 +1,5 @@
 # Drawn retinas, tiny networks and seconds of training: it shows the workflow, and ranks nothing.
-synthetic: {patients: 56, vessel_images: 6}
+synthetic: {patients: 56, vessel_images: 6, poor: 12, real: 6, lesion_images: 4}
 size: 64
 split: {inputs: 40, targets: 40, validation: 8, test: 24, exact: false}
 methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]

@@ -1,7 +1,7 @@
 # Whatever part of EyeQ is present, and DRIVE, at 128 px. Networks are narrow, and each method's `samples`
 # gives it about the same time on a CPU, topology term aside. docs/departures.md has the other reasons.
 size: 128
-split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false}
+split: {inputs: 500, targets: 500, validation: 40, test: 70, poor: 200, exact: false}
 methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, lpips, segmentation, topology, audit, robustness, cost, others]

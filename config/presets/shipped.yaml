@@ -1,7 +1,7 @@
 # Scores `fundusbench enhance` and its shipped weights at 256 px, on patients whom they have never seen.
 # It runs in a checkout. Naming the weights' file makes a change to it rerun the row.
 size: 256
-split: {inputs: 500, targets: 500, validation: 40, test: 70, exact: false, unseen_by_shipped: true}
+split: {inputs: 500, targets: 500, validation: 40, test: 70, poor: 200, exact: false, unseen_by_shipped: true}
 methods: [shipped, identity, clean]
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, audit, robustness]

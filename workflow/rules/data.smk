@@ -42,11 +42,11 @@ rule prepare:
         stage("prepare", "drawn", "trained_on", "first_vessels")
 
 
-jobs = session.jobs("data/{dataset}/training/{size}px")
+jobs = session.jobs("data/{dataset}/{pool}/{size}px")
 
 
 rule training_set:
-    """Crop, degrade and shrink the training and validation photographs."""
+    """Crop, degrade and shrink the photographs that are for training, validation or comparison."""
     input:
         manifest=RESULTS / "data/{dataset}/manifest",
         outdated=jobs.outdated,
@@ -54,6 +54,8 @@ rule training_set:
         directory(jobs.folder),
     log:
         jobs.log,
+    wildcard_constraints:
+        pool="training|poor_training|reference",
     threads: THREADS
     resources:
         **needs("degrade"),

@@ -106,6 +106,19 @@ class Data:
     def is_synthetic(self, dataset: str) -> bool:
         return bool(self.config.synthetic) and dataset in ("eyeq", "drive")
 
+    def inventory(self, dataset: str) -> Inventory:
+        if dataset not in self.inventories:
+            self.inventories[dataset] = take_inventory(self.config, dataset, self.descriptions[dataset])
+        return self.inventories[dataset]
+
+    def poor_patients(self) -> int:
+        """How many patients of the training data set have a poor photograph."""
+        config = self.config
+        if config.synthetic and self.is_synthetic(config.photographs):
+            return config.synthetic.poor
+        entries = self.inventory(config.photographs).entries
+        return len({entry.patient for entry in entries if entry.quality != "good"})
+
     def has_training_part(self, dataset: str) -> bool:
         description = self.descriptions[dataset]
         return isinstance(description, Vessels) and description.train is not None

@@ -1,7 +1,7 @@
 """Planning the jobs that make image sets. Each function returns the name of its job."""
 
 from fundusbench.errors import BenchError
-from fundusbench.planning.datasets import TestSet, take_inventory
+from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.plan import Plan
 from fundusbench.stages.requests import Degrade, Prepare, Selection
 from fundusbench.util.files import fingerprint
@@ -22,7 +22,7 @@ def manifest(plan: Plan, dataset: str) -> str:
             update={"folder": str(config.results / inputs["drawn"] / dataset)}
         )
     else:
-        plan.data.inventories[dataset] = inventory = take_inventory(config, dataset, description)
+        inventory = plan.data.inventory(dataset)
         listing = fingerprint([[*vars(each).values()] for each in (*inventory.entries, *inventory.unused)])
     description = description.model_copy(update={"label": "", "help": ""})
     if dataset == config.photographs:
@@ -54,6 +54,21 @@ def training_images(plan: Plan, scale: int = 1) -> str:
     inputs = {"manifest": manifest(plan, config.photographs)}
     return plan.add(
         "degrade", f"data/{config.photographs}/training/{size}px", Degrade(size=size, parts=parts), inputs
+    )
+
+
+def poor_training_images(plan: Plan, scale: int = 1) -> str:
+    """The part `poor_training`: real poor photographs of training patients."""
+    dataset, size = plan.config.photographs, scaled(plan.config.size, scale)
+    inputs = {"manifest": manifest(plan, dataset)}
+    if not plan.data.poor_patients():
+        raise BenchError(
+            f"a method is to train on real poor photographs, and {plan.data.label(dataset)} has none: "
+            "its description needs a `quality` column"
+        )
+    parts = {"poor_training": Selection(part="poor_training", degradation=None, real="poor")}
+    return plan.add(
+        "degrade", f"data/{dataset}/poor_training/{size}px", Degrade(size=size, parts=parts), inputs
     )
 
 

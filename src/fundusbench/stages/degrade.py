@@ -12,18 +12,22 @@ from fundusbench.data.degradation.faults import one_fault
 from fundusbench.data.degradation.kinds import CODES, Degradation
 from fundusbench.data.images import Image, shrink
 from fundusbench.data.sources.manifest import Manifest, ManifestLine, shrink_label
+from fundusbench.errors import BenchError
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.recipes import Identity
 from fundusbench.stages.requests import Degrade, Selection
 from fundusbench.util.files import checksum, derived_seed, fingerprint, write_rows
 
-TRAINING_PARTS = ("inputs", "targets", "validation")
+TRAINING_PARTS = ("inputs", "targets", "validation", "poor_training")
 
 
 def run(job: Job, request: Degrade) -> None:
     manifest = Manifest(job.inputs["manifest"])
     for name, selection in request.parts.items():
-        folder, rows = job.output / name, sample(manifest.part(selection.part), selection.most)
+        folder = job.output / name
+        rows = sample(manifest.part(selection.part, selection.real or "any"), selection.most)
+        if not rows:
+            raise BenchError(f"{manifest.source} has no photographs left for the part `{name}`")
         write_rows(folder / "images.csv", COLUMNS, rows)
         if (chosen := selection.degradation) and chosen.code in CODES:
             draws = {row["image"]: draw(chosen.seed, row["image"], chosen.code) for row in rows}
@@ -59,6 +63,8 @@ def grades_of(rows: list[ManifestLine]) -> str:
 
 def arrays(manifest: Manifest, selection: Selection, size: int, row: ManifestLine) -> dict[str, Image]:
     image, mask, label = manifest.read(row)
+    if selection.real:
+        return {"low": shrink(image, size), "mask": shrink(mask, size)}
     made, chosen = {"clean": image}, selection.degradation
     if chosen:
         made |= {"low": degraded(image, mask, row["image"], chosen), "mask": mask}
@@ -67,6 +73,8 @@ def arrays(manifest: Manifest, selection: Selection, size: int, row: ManifestLin
     elif selection.part != "targets":
         made |= {"low": manifest.read_low(row) if row["low"] else image, "mask": mask}
     made = {name: shrink(array, size) for name, array in made.items()}
+    if selection.lesions:
+        made["lesions"] = manifest.read_lesions(row, size)
     return made if label is None else made | {"label": shrink_label(label, size)}
 
 

@@ -13,13 +13,12 @@ from fundusbench.data.sources.copies import SKETCH, Sketches, find_copies
 from fundusbench.data.sources.inventory import Entry, Finding, Inventory, counted
 from fundusbench.data.sources.leaks import People, divide_people, keep_apart
 from fundusbench.data.sources.manifest import SKETCHES, SOURCE, TRAINING, Manifest, read_sketches
-from fundusbench.data.sources.split import Split, patients_in_order
+from fundusbench.data.sources.photographs import Labelled
+from fundusbench.data.sources.split import Split, divide_poor, patients_in_order
 from fundusbench.errors import BenchError
 from fundusbench.runtime.job import Job
 from fundusbench.stages.requests import Prepare
 from fundusbench.util.files import write_rows
-
-REAL_PER_QUALITY = 4  # usable and reject photographs, for the gallery
 
 
 class Picture(NamedTuple):
@@ -80,12 +79,12 @@ class Reader:
 def run(job: Job, request: Prepare) -> None:
     description = request.description
     reader, inventory = Reader(job, Path(description.folder)), description.inventory()
-    if description.kind != "photographs":  # an official split with an image left out would be another one
-        entries = reader.readable(inventory.entries, whole=True)
-    else:
-        for table in description.tables:
-            job.watch(reader.folder / table)
+    for table in description.tables if isinstance(description, Labelled) else []:
+        job.watch(reader.folder / table)
+    if description.kind == "photographs":
         entries = choose(reader, inventory.entries, request.split, set(request.barred))
+    else:  # an official split with an image left out would be another one, but a poor one may show nothing
+        entries = reader.readable(inventory.entries, whole=description.kind != "real")
 
     others = [Manifest(job.inputs[name]) for name in ("trained_on", "first_vessels") if name in job.inputs]
     people, trained_on = reader.copies(others)
@@ -109,11 +108,9 @@ def choose(reader: Reader, entries: list[Entry], split: Split | None, barred: se
     split.require(len(good), f"Without its unreadable files, {reader.folder}")
     chosen = divide_people(good, reader.copies([])[0], split, barred)
 
-    seen = {entry.patient for entry in chosen if entry.part != "test"}
-    for quality in ("usable", "reject"):
-        poor = [entry for entry in entries if entry.quality == quality and entry.patient not in seen]
-        one_each = [patient[0] for patient in patients_in_order(poor, split.seed)]
-        chosen += [replace(entry, part="real") for entry in reader.readable(one_each, REAL_PER_QUALITY)]
+    poor = divide_poor(entries, chosen, split.seed, barred)
+    for part in ("poor_training", "poor_test"):
+        chosen += reader.readable([entry for entry in poor if entry.part == part], split.poor)
     return chosen
 
 

@@ -16,6 +16,7 @@ from fundusbench.stages.requests import Probe
 from fundusbench.training.vessels import load_segmenter, predict
 from fundusbench.util.files import derived_seed, write_rows
 
+REAL_PER_QUALITY = 4  # usable and reject photographs, for the gallery
 ALTERATIONS = {"lesions": alterations.plant_lesions, "erased": alterations.erase_vessels}
 
 
@@ -44,7 +45,13 @@ def run(job: Job, request: Probe) -> None:
     tested, validated = (sample(manifest.part(part), request.count) for part in ("test", "validation"))
     # Clean inputs come from validation, since a method from elsewhere must never see a test original.
     parts = dict.fromkeys(["plain", "lesions", "erased", "shifted"], tested)
-    for name, rows in (parts | {"unchanged": validated, "real": manifest.part("real")}).items():
+    poor = manifest.part("poor_test")
+    real = [row for each in ("usable", "reject") for row in sample(of_quality(poor, each), REAL_PER_QUALITY)]
+    for name, rows in (parts | {"unchanged": validated, "real": real}).items():
         if rows:
             write_rows(job.output / name / "images.csv", COLUMNS, rows)
             write_arrays(job.output / name, len(rows), (arrays(name, row) for row in rows))
+
+
+def of_quality(rows: list[ManifestLine], quality: str) -> list[ManifestLine]:
+    return [row for row in rows if row["quality"] == quality]

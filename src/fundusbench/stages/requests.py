@@ -1,6 +1,8 @@
 """What planning asks of each stage. These records are light, so that planning imports no stage."""
 
-from pydantic import PositiveInt
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveInt
 
 from fundusbench.data.degradation.kinds import Degradation
 from fundusbench.data.sources.catalogue import DataSet
@@ -22,10 +24,13 @@ class Prepare(Strict):
 
 
 class Synthesise(Strict):
-    """Drawn retinas, in place of the photographs and the first vessel set."""
+    """Drawn retinas, in place of the data sets."""
 
     patients: PositiveInt
     vessel_images: PositiveInt  # in each of the training and test parts
+    poor: NonNegativeInt = 0  # further patients, whose photographs are poor
+    real: NonNegativeInt = 0  # patients with two views of each eye, in each part of a stand-in for DeepDRiD
+    lesion_images: NonNegativeInt = 0  # in each part of one for IDRiD
 
 
 class Selection(Strict):
@@ -34,6 +39,8 @@ class Selection(Strict):
     part: str
     degradation: Degradation | None  # without one, a pair keeps its poor image and any other stays clean
     most: PositiveInt | None = None  # a fixed sample of this many
+    real: Literal["poor", "good", "any"] | None = None  # photographs of this quality, which have no original
+    lesions: bool = False  # with their masks
 
 
 class Degrade(Strict):

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fundusbench.data.sources.annotated import Lesions, Vessels
 from fundusbench.data.sources.inventory import Entry
 from fundusbench.data.sources.pairs import Pairs
 from fundusbench.data.sources.photographs import Photographs
-from fundusbench.data.sources.vessels import Vessels
+from fundusbench.data.sources.real import Real
 
-__all__ = ["DataSet", "Entry", "Pairs", "Photographs", "Vessels"]
+__all__ = ["DataSet", "Entry", "Lesions", "Pairs", "Photographs", "Real", "Vessels"]
 
-DataSet = Annotated[Photographs | Pairs | Vessels, Field(discriminator="kind")]
+DataSet = Annotated[Photographs | Pairs | Vessels | Real | Lesions, Field(discriminator="kind")]

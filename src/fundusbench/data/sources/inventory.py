@@ -3,6 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+Lesion = Literal["microaneurysms", "haemorrhages", "hard_exudates", "soft_exudates"]
+LESIONS: tuple[Lesion, ...] = get_args(Lesion)
 
 
 @dataclass(frozen=True)
@@ -18,10 +22,16 @@ class Entry:
     label: str = ""
     mask: str = ""
     low: str = ""  # a ready-made poor version of `file`
+    eye: str = ""  # photographs that share it are views of one eye
+    microaneurysms: str = ""  # a mask for each kind of lesion that the photograph has
+    haemorrhages: str = ""
+    hard_exudates: str = ""
+    soft_exudates: str = ""
 
     @property
     def files(self) -> list[str]:
-        return [file for file in (self.file, self.label, self.mask, self.low) if file]
+        lesions = (getattr(self, kind) for kind in LESIONS)
+        return [file for file in (self.file, self.label, self.mask, self.low, *lesions) if file]
 
 
 @dataclass(frozen=True)

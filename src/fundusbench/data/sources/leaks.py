@@ -14,8 +14,9 @@ from fundusbench.data.sources.inventory import Entry, Finding
 from fundusbench.data.sources.split import FEWEST_TRAINING, Split, divide
 from fundusbench.errors import BenchError
 
-# The gallery's `real` photographs may show a patient of `test`.
-RANK = {"train": 0, "inputs": 0, "targets": 1, "validation": 2, "test": 3, "real": 3}
+RANK = {"train": 0, "inputs": 0, "targets": 1, "validation": 2, "test": 3, "poor_training": 4, "poor_test": 5}
+BESIDE = {"poor_training": "inputs", "poor_test": "test"}  # the part whose patients they may share
+TESTED = ("test", "poor_test")
 
 
 class People:
@@ -59,10 +60,10 @@ def keep_apart(
     for entry in entries:
         person, copy = people.name(entry.patient), people.copy_of.get(entry.file)
         home = first[person]
-        if entry.part == "test" and person in seen:
+        if entry.part in TESTED and person in seen:
             kind = "photographs left out of test, because a model trains on their picture or patient"
             dropped.append(Finding(kind, entry.file, seen[person]))
-        elif RANK[entry.part] > RANK[home.part] or (entry.part == "real" and copy):
+        elif RANK[entry.part] > RANK[home.part] and BESIDE.get(entry.part) != home.part:
             kind = (
                 f"photographs left out of {entry.part}, because their picture or patient is in another part"
             )
@@ -70,7 +71,7 @@ def keep_apart(
                 Finding(kind, entry.file, f"a copy of {copy}" if copy else f"the patient of {home.file}")
             )
         else:  # intervals resample the patients of `test`, where one person must not count as two
-            kept.append(people.renamed(entry) if entry.part == "test" else entry)
+            kept.append(people.renamed(entry) if entry.part in TESTED else entry)
     return kept, dropped
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from fundusbench.data.arrays import streamed
 from fundusbench.data.field import SIDE, crop, field_of_mask, find_field, read_cropped
 from fundusbench.data.images import Image, read_image, read_mask, shrink
+from fundusbench.data.sources.annotated import PACKED
 from fundusbench.data.sources.copies import SKETCH, Sketches, sketch
-from fundusbench.data.sources.vessels import PACKED
+from fundusbench.data.sources.inventory import LESIONS
 from fundusbench.errors import BenchError
 from fundusbench.util.files import read_rows
 
@@ -21,7 +22,7 @@ ManifestLine = dict[str, str]
 SOURCE = ".source"  # holds the data's folder; hidden files are in no checksum, so the data may move
 MAX_UNPACKED_MEGABYTES = 500
 SKETCHES = "sketches.npy"  # of the rows in TRAINING, by which other data sets know their copies
-TRAINING = ("train", "inputs", "targets", "validation")  # the parts that shape a model
+TRAINING = ("train", "inputs", "targets", "validation", "poor_training")  # the parts that shape a model
 
 
 def unpacking(read: Callable[[Path], Image], path: Path) -> Image:
@@ -76,6 +77,20 @@ def read_pair(folder: Path, row: ManifestLine) -> tuple[Image, Image, Image]:
     return crop(clean, field) & mask[..., None], crop(low, field) & mask[..., None], mask
 
 
+def read_lesions(folder: Path, row: ManifestLine, size: int) -> Image:
+    """The masks of a photograph's lesions, cropped as it is, with a channel for each of `LESIONS`."""
+    path = folder / row["file"]
+    image = read_image(path)
+    field, masks = find_field(image), np.zeros((size, size, len(LESIONS)), np.uint8)
+    for channel, kind in enumerate(LESIONS):
+        if row[kind]:
+            mask = read_mask(folder / row[kind])
+            if mask.shape != image.shape[:2]:
+                raise BenchError(f"{folder / row[kind]} is not the size of its photograph, {path}")
+            masks[..., channel] = shrink_label(crop(mask, field, field.square[2]), size)
+    return masks
+
+
 def read_entry(folder: Path, row: ManifestLine) -> tuple[Image, Image, Image | None]:
     """The crop and its mask at 512 px, and the label, if there is one, at its own scale."""
     if row.get("low"):
@@ -105,8 +120,10 @@ class Manifest:
         self.rows = [{"low": ""} | row for row in read_rows(folder / "manifest.csv")]  # format 1 has no `low`
         self.source = Path((folder / SOURCE).read_text(encoding="utf-8"))
 
-    def part(self, name: str) -> list[ManifestLine]:
-        return [row for row in self.rows if row["part"] == name]
+    def part(self, name: str, quality: str = "any") -> list[ManifestLine]:
+        """`quality` may be good, or poor for the usable and reject photographs."""
+        rows = [row for row in self.rows if row["part"] == name]
+        return [row for row in rows if quality == "any" or (row["quality"] == "good") == (quality == "good")]
 
     def training(self) -> list[ManifestLine]:
         return [row for row in self.rows if row["part"] in TRAINING]
@@ -119,6 +136,9 @@ class Manifest:
 
     def read(self, row: ManifestLine) -> tuple[Image, Image, Image | None]:
         return read_entry(self.source, row)
+
+    def read_lesions(self, row: ManifestLine, size: int) -> Image:
+        return read_lesions(self.source, row, size)
 
     def read_low(self, row: ManifestLine) -> Image:
         """A ready-made pair's poor picture, cropped and masked as `read` gives its clean partner."""

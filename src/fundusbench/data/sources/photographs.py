@@ -1,5 +1,6 @@
 """Data sets of the kind `photographs`: a folder, and perhaps tables of labels."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from fundusbench.data.sources.matching import FileIndex, Match, table_pointers
 from fundusbench.data.sources.patients import join_patients, plain_id
 from fundusbench.data.sources.sheets import SheetRow, category, read_table
 from fundusbench.errors import BenchError
+from fundusbench.settings import Strict
 
 WORDS = {"good": "good", "usable": "usable", "reject": "reject"}
 EYEQ_CODES = {"0": "good", "1": "usable", "2": "reject"}
@@ -34,20 +36,34 @@ def spelt_as_cells(qualities: object) -> object:
 Qualities = Annotated[dict[str, Literal["good", "usable", "reject"]], BeforeValidator(spelt_as_cells)]
 
 
-class Photographs(Description):
+class Limit(Strict):
+    """The values of a column that make a photograph poor."""
+
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def holds(self, value: float) -> bool:
+        low, high = self.at_most, self.at_least
+        return (low is not None and value <= low) or (high is not None and value >= high)
+
+
+class Labelled(Description):
     """A folder of photographs. With tables, only those that a table names are used."""
 
-    kind: Literal["photographs"]
     tables: list[str] = []  # noqa: RUF012
-    columns: dict[Literal["image", "patient", "quality", "grade"], str] = {}  # noqa: RUF012
+    # A value that is spread over several columns, of which each row fills one, has a list.
+    columns: dict[Literal["image", "patient", "quality", "grade", "eye"], str | list[str]] = {}  # noqa: RUF012
     qualities: Qualities = {}  # noqa: RUF012 (what the codes in the quality column mean)
+    poor: dict[str, Limit] = {}  # noqa: RUF012 (by column, in place of a quality column)
 
     def inventory(self) -> Inventory:
         folder, files = Path(self.folder), self.all_files()
         if self.qualities and "quality" not in self.columns:
             raise BenchError("`qualities` needs a column: add `quality` to `columns`")
-        if self.columns and not self.tables:
-            raise BenchError("`columns` needs a table: add it to `tables`")
+        if self.poor and "quality" in self.columns:
+            raise BenchError("give either a `quality` column or the limits of `poor`")
+        if (self.columns or self.poor) and not self.tables:
+            raise BenchError(f"`{'columns' if self.columns else 'poor'}` needs a table: add it to `tables`")
         if self.tables:
             images = walk(folder)
             index = FileIndex(folder, images)
@@ -71,9 +87,22 @@ class Photographs(Description):
 
     def read_rows(self, index: FileIndex) -> list[tuple[str, SheetRow]]:
         """Every row, with its table."""
-        columns = {"image": "image"} | {str(key): header for key, header in self.columns.items()}
+        named = {"image": "image", **self.columns}
+        spread = {key: [each] if isinstance(each, str) else each for key, each in named.items()}
+        columns = {f"{key} {header}": header for key, headers in spread.items() for header in headers}
+        columns |= {"image": spread["image"][0]} | {f"poor {header}": header for header in self.poor}
+
+        def gathered(table: str, row: SheetRow) -> SheetRow:
+            cells = dict(row.cells)
+            for key, headers in spread.items():
+                filled = {category(cell): cell for header in headers if (cell := cells[f"{key} {header}"])}
+                if len(filled) > 1:
+                    raise BenchError(f"{index.folder / table}, {row.place}: {' and '.join(headers)} disagree")
+                cells[key] = next(iter(filled.values()), "")
+            return row._replace(cells=cells)
+
         return [
-            (table, row)
+            (table, gathered(table, row))
             for table in self.tables
             for row in read_table(index.folder / table, columns, index.has)
         ]
@@ -91,7 +120,7 @@ class Photographs(Description):
                 if not match:
                     unused.append(Finding("rows that name no image in the folder", name or "a blank", place))
                     continue
-                entry = self.entry(match, row.cells, codes)
+                entry = replace(self.entry(match, row.cells, codes), part=self.part_of(table))
                 if earlier := entries.get(entry.file):
                     if self.labels(earlier) != self.labels(entry):
                         raise BenchError(f"{name} is listed twice, with different labels")
@@ -122,12 +151,18 @@ class Photographs(Description):
         if cells.get("patient") == "":
             raise BenchError(f"{cells['image']} has no patient")
         patient = category(cells["patient"]) if "patient" in cells else self.patient_of(match.image)
-        return Entry(
-            match.image, match.file, patient, quality=quality, grade=category(cells.get("grade", ""))
-        )
+        if any(limit.holds(number(cells[f"poor {name}"], name)) for name, limit in self.poor.items()):
+            quality = "usable"
+        grade, eye = category(cells.get("grade", "")), category(cells.get("eye", ""))
+        return Entry(match.image, match.file, patient, quality=quality, grade=grade, eye=eye)
 
-    def labels(self, entry: Entry) -> tuple[str, str, str]:
-        return plain_id(entry.patient) if self.names_patients else "", entry.quality, entry.grade
+    def part_of(self, table: str) -> str:
+        """Empty where the benchmark divides the photographs."""
+        return ""
+
+    def labels(self, entry: Entry) -> tuple[str, ...]:
+        patient = plain_id(entry.patient) if self.names_patients else ""
+        return patient, entry.quality, entry.grade, entry.eye, entry.part
 
     def with_distinct_ids(self, entries: list[Entry]) -> list[Entry]:
         """Where folders repeat each other's names, as when each counts from 1, the paths are the ids."""
@@ -140,3 +175,18 @@ class Photographs(Description):
             replace(entry, image=path, patient=entry.patient if self.names_patients else path)
             for entry, path in zip(entries, paths, strict=True)
         ]
+
+
+class Photographs(Labelled):
+    """Its good photographs are degraded, for training or for test."""
+
+    kind: Literal["photographs"]
+
+
+def number(cell: str, column: str) -> float:
+    try:
+        if math.isfinite(value := float(cell.replace(",", "."))):
+            return value
+    except ValueError:
+        pass
+    raise BenchError(f"{column} is {cell!r}, which is no number")

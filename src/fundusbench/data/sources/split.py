@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import replace
+from itertools import cycle
 
 from pydantic import PositiveInt
 
@@ -24,6 +25,7 @@ class Split(Strict):
     # True: the counts must be met, and all further photographs go to validation.
     # False: `inputs` and `targets` shrink to what there is, and further photographs are not used.
     exact: bool = True
+    poor: PositiveInt | None = None  # the most real poor photographs for training, and for test
     seed: int = 0
     unseen_by_shipped: bool = False  # test no patient whom the shipped weights were trained or selected on
 
@@ -82,3 +84,21 @@ def divide(entries: list[Entry], split: Split, untested: Container[str] = ()) ->
     validation = take("validation", split.validation)
     share = left() * split.inputs // (split.inputs + split.targets)
     return take("inputs", min(split.inputs, share)) + take("targets", split.targets) + validation + test
+
+
+def divide_poor(
+    entries: list[Entry], divided: list[Entry], seed: int, untested: Container[str]
+) -> list[Entry]:
+    """The poor ones among `entries`, in the parts `poor_training` and `poor_test`.
+
+    They follow their patient's good photographs in `divided`, and patients who have none there take turns.
+    Those of `targets` are left out, so that an unpaired method's two pools share no patient.
+    """
+    follows = {"inputs": "poor_training", "test": "poor_test"}
+    parts = {entry.patient: follows.get(entry.part) for entry in divided}
+    turns, chosen = cycle(follows.values()), []
+    for photographs in patients_in_order([entry for entry in entries if entry.quality != "good"], seed):
+        patient = photographs[0].patient
+        part = parts[patient] if patient in parts else "poor_training" if patient in untested else next(turns)
+        chosen += [replace(entry, part=part) for entry in photographs if part]
+    return chosen
