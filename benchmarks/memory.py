@@ -25,7 +25,7 @@ def method_peak(name: str, precision: str, paper: Config, folder: Path) -> float
         training = drawn_training(name, {"precision": precision}, folder, size, CUDA, segmenter)
         method = training.learner
         assert isinstance(method, Enhancer)
-        training.validate = lambda: 0.0  # the real one needs values
+        training.validate = lambda: {"validation": 0.0}  # the real one needs values
         training.record.step = training.steps - getattr(method.settings, "critic_updates", 1) - 1
         while training.record.step < training.steps:
             training.advance()

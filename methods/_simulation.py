@@ -6,31 +6,15 @@ milder and mixed faults, the poor exposure, pupil shadows and rim flare of real 
 at all. Nothing here imitates the second family.
 """
 
-from typing import NamedTuple
-
-import cv2
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fundusbench.data.degradation import cofenet
-from fundusbench.data.field import SIDE
 from fundusbench.precision import full_precision
-from fundusbench.util.transfers import send
+from fundusbench.training.degrading import Faults, degrade, faults_of
 
 UNTOUCHED, MIXED = 0.15, 0.35  # shares of the images; the rest get the benchmark's type 111
-TRUNCATION = 2 / 255  # what the model loses on average by truncating to 8 bits four times
-
-
-class Faults(NamedTuple):
-    """One row for each image, shaped to broadcast over it."""
-
-    colour: Tensor  # factors on brightness, contrast and saturation
-    halo: Tensor  # tinted, as a share of the mean level
-    patch: Tensor
-    spots: Tensor
-    blur: Tensor  # the width and height of a box, in pixels at 512 px
 
 
 def uniform(low: float, high: float, like: Tensor, channels: int = 1) -> Tensor:
@@ -41,45 +25,6 @@ def smooth_noise(like: Tensor, cells: int) -> Tensor:
     coarse = torch.randn(len(like), 1, cells, cells, device=like.device)
     rough = F.interpolate(coarse, 16, mode="bicubic", align_corners=True)
     return F.interpolate(rough, like.shape[2:], mode="bilinear")
-
-
-def faults_of(draws: cofenet.Draws, size: int) -> Faults:
-    """For one draw of type 111."""
-    assert draws.colour and draws.halo and draws.dark_patch and draws.blur
-    shapes = (
-        cofenet.halo_shape(draws.halo),
-        cofenet.patch_shape(draws.dark_patch),
-        cofenet.spot_glow(draws.spots) / 255,
-    )
-    halo, patch, spots = (cv2.resize(each, (size, size), interpolation=cv2.INTER_AREA) for each in shapes)
-    colour, tint, blur = (
-        np.reshape(each, (-1, 1, 1))
-        for each in (list(draws.colour.model_dump().values()), draws.halo.tint, draws.blur.kernel)
-    )
-    arrays = colour, halo * tint / 255, patch[None], spots[None], blur
-    return Faults(*(torch.tensor(array[None], dtype=torch.float32) for array in arrays))
-
-
-def degrade(clean: Tensor, mask: Tensor, faults: Faults) -> Tensor:
-    """Close to rendering at 512 px and shrinking. `mask` is the share of each pixel within the field."""
-    luma = send(torch.from_numpy(cofenet.LUMA), clean.device).view(1, 3, 1, 1)
-    brightness, contrast, saturation = faults.colour.split(1, 1)
-    x = (clean * (brightness / mask.clamp_min(0.1))).clamp_(0, 1)
-    grey = ((x * mask).mean((2, 3), keepdim=True) * luma).sum(1, keepdim=True)
-    x = grey.lerp(x, contrast).clamp_(0, 1)
-    x = (x * luma).sum(1, keepdim=True).lerp(x, saturation).sub_(TRUNCATION).clamp_(0, 1)
-    x = x.addcmul_(faults.halo, x.mean((1, 2, 3), keepdim=True)).clamp_(0, 1)
-    level = x.mean((1, 2, 3), keepdim=True) / mask.mean((1, 2, 3), keepdim=True)
-    x = x.addcmul_(faults.patch, (-0.261 - 0.055 * level) * (level > 0.25)).clamp_(0, 1)
-    return box_blur(x.add_(faults.spots).clamp_(0, 1), faults.blur).mul_(mask).clamp_(0, 1)
-
-
-def box_blur(images: Tensor, widths: Tensor) -> Tensor:
-    """By its frequency response, because a box of 512 px pixels is no whole number of ours."""
-    side = images.shape[-1]
-    cycles = torch.fft.fftfreq(side, SIDE / side, device=images.device)
-    across, down = (torch.sinc(cycles * widths) / torch.sinc(cycles)).split(1, 1)
-    return torch.fft.irfft2(torch.fft.rfft2(images) * (down.mT * across[..., : side // 2 + 1]), (side, side))
 
 
 def add_lesions(clean: Tensor, count: int = 8) -> Tensor:

@@ -19,7 +19,7 @@ from fundusbench.training.batches import Batches, read_ahead
 
 def method(enhance):
     made = Enhancer(None, 8)
-    made.enhance = enhance
+    made.enhance = lambda low: enhance(low)
     return made
 
 

@@ -118,7 +118,9 @@ class Slope(Learner):
 
 def test_the_best_validation_is_kept(tmp_path):
     slope = Slope()
-    training = Training("slope", slope, lambda _: 1, 10, 0, 10, lambda: -abs(slope.weight.item() - 3))
+    training = Training(
+        "slope", slope, lambda _: 1, 10, 0, 10, lambda: {"validation": -abs(slope.weight.item() - 3)}
+    )
     loop.run(training, tmp_path)
     assert slope.weight == 10
     assert training.record.best["step"] == 3

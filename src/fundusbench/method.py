@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from fundusbench.errors import BenchError
-from fundusbench.settings import Strict, Values
+from fundusbench.settings import Strict, TrainingSettings, Values
 
 Update = tuple[str, dict[str, Tensor]]
 """An optimiser's name, and the weighted loss terms that it is to minimise."""
@@ -75,7 +75,7 @@ class Enhancer(nn.Module):
     masks_output = False  # whether the method is defined to blacken all outside the field of view
 
     def __init__(self, settings: Any, size: int) -> None:
-        """`size` is the side of the images that the method will train on."""
+        """`size` is the side of the images, or of the crops, that the method will train on."""
         super().__init__()
         self.settings = settings
 
@@ -143,6 +143,7 @@ def place(network: Placed, device: torch.device) -> Placed:
 
 
 def build(name: str, settings: Values, size: int) -> Enhancer:
-    """The class `Method` of `methods/<name>.py`, with fresh weights."""
+    """The class `Method` of `methods/<name>.py`, with fresh weights, for whole images of the side `size`."""
     module = importlib.import_module(f"fundusbench.methods.{name}")
-    return module.Method(getattr(module, "Settings", Strict)(**settings), size)
+    chosen = getattr(module, "Settings", Strict)(**settings)
+    return module.Method(chosen, (isinstance(chosen, TrainingSettings) and chosen.crop_side) or size)

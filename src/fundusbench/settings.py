@@ -4,6 +4,7 @@ Planning evaluates a `Settings` class without importing its file, so the class b
 constants, enums, pydantic and the standard library.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -61,11 +62,6 @@ class TrainingSettings(LoopSettings):
     select_by: Literal["ssim", "psnr", "last"] = "ssim"  # which validation's weights are kept
 
 
-def with_one_length(values: Values) -> Values:
-    """Whoever gives `samples` means them, also for a method whose own length is in `epochs`."""
-    return {"epochs": None, **values} if "samples" in values else values
-
-
 class MixedPrecisionSettings(TrainingSettings):
     """For a method that has been seen to train as well in bfloat16."""
 
@@ -83,3 +79,23 @@ class SegmenterSettings(LoopSettings):
     width: PositiveInt = 64
     depth: PositiveInt = 4
     crop: PositiveInt | None = None  # train on squares of this side, instead of whole images
+
+
+def with_one_length(values: Values) -> Values:
+    """Whoever gives `samples` means them, also for a method whose own length is in `epochs`."""
+    return {"epochs": None, **values} if "samples" in values else values
+
+
+def steps_of(settings: TrainingSettings, photographs: int) -> int:
+    """An epoch makes one group of each of the photographs that are its inputs."""
+    if settings.epochs is None:
+        return settings.steps
+    return math.ceil(round(settings.epochs * photographs * settings.group_size / settings.batch_size, 6))
+
+
+def accumulates(settings: TrainingSettings) -> bool:
+    return settings.micro_batch is not None and settings.micro_batch < settings.batch_size
+
+
+def is_own_file(pretrained: str) -> bool:
+    return pretrained.endswith(".safetensors")

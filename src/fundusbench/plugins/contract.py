@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,12 @@ from fundusbench.data.images import shrink
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
 from fundusbench.method import Aids, Batch, Enhancer, Trainable, build, frozen, no_segmenter, place
-from fundusbench.nn import pretrained
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.plugins.discovery import MethodMeta, Plugin
 from fundusbench.settings import SegmenterSettings
 from fundusbench.training.checkpoint import read_state, write_state
 from fundusbench.training.inference import raw_output
+from fundusbench.training.methods import pretrained_weights, step_options
 from fundusbench.training.step import Training, parameters_of
 from fundusbench.training.vessels import Segmenter
 
@@ -35,12 +36,13 @@ def drawn(patient: int) -> list[np.ndarray]:
     return [render(image, mask, draws), image, mask, spot_mask(draws)]
 
 
-def drawn_batch(count: int, side: int, paired: bool, device: torch.device) -> Batch:
+def drawn_batch(count: int, side: int, paired: bool, device: torch.device, real: bool = False) -> Batch:
     arrays = zip(*(drawn(patient % 4) for patient in range(count)), strict=True)
     low, clean, mask, spots = (
         to_tensor(np.stack([shrink(each, side) for each in kind]), device) for kind in arrays
     )
-    return Batch(low, clean, mask, spots) if paired else Batch(low, clean.roll(1, 0), mask)
+    batch = Batch(low, clean, mask, spots) if paired else Batch(low, clean.roll(1, 0), mask)
+    return replace(batch, real=low.flip(0, 3), real_mask=mask.flip(0, 3)) if real else batch
 
 
 def practice_run(
@@ -55,13 +57,21 @@ def practice_run(
     method = place(build(plugin.name, settings, side), device)
     if not isinstance(method, Trainable):
         raise BenchError("its META says that it is trained, so its Method must extend Trainable")
-    weights = pretrained.load(settings["pretrained"]) if settings["pretrained"] else {}
+    weights = pretrained_weights(settings["pretrained"])
     method.setup(
         Aids(device, frozen(Segmenter(segmenter), device) if plugin.meta.segmenter else no_segmenter, weights)
     )
-    batch = drawn_batch(settings["batch_size"], side, plugin.meta.supervision == "paired", device)
+    paired, seen = plugin.meta.supervision == "paired", settings["crop_side"] or side
+    batch = drawn_batch(settings["batch_size"], seen, paired, device, plugin.meta.real)
     return Training(
-        plugin.name, method, lambda _: deepcopy(batch), STEPS, seed=0, rows=1, precision=settings["precision"]
+        plugin.name,
+        method,
+        lambda _: deepcopy(batch),
+        STEPS,
+        seed=0,
+        rows=1,
+        precision=settings["precision"],
+        **step_options(method),
     )
 
 
@@ -77,9 +87,9 @@ def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> It
     if not plugin.meta.trained:
         return
 
-    training = practice_run(
-        plugin, settings | {"batch_size": 2}, size, SegmenterSettings(width=4, depth=2), device
-    )
+    group = settings["group_size"]
+    two_groups = {"batch_size": 2 * group, "micro_batch": group if settings["micro_batch"] else None}
+    training = practice_run(plugin, settings | two_groups, size, SegmenterSettings(width=4, depth=2), device)
     before = deepcopy([parameters_of(each) for each in training.optimizers.values()])
     assert isinstance(training.learner, Trainable)
     untrained = output_of(training.learner, low, mask)

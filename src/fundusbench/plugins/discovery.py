@@ -14,7 +14,7 @@ from fundusbench.plugins.declarations import read_meta, read_settings
 from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, TaskMeta
 from fundusbench.runtime.digests import code_of
 from fundusbench.runtime.source import read_module
-from fundusbench.settings import Strict, TrainingSettings, Values
+from fundusbench.settings import Strict, TrainingSettings, Values, with_one_length
 from fundusbench.util.paths import search_path
 from fundusbench.util.validation import unknown, validate
 
@@ -45,6 +45,7 @@ class Plugin(Generic[Declared]):
 
     def settings(self, values: Values) -> dict[str, Any]:
         """`values`, checked and completed by the plug-in's `Settings`."""
+        values = with_one_length(values) if issubclass(self.settings_class, TrainingSettings) else values
         return validate(self.settings_class, values, f"the settings of {self.name}").model_dump(mode="json")
 
 

@@ -66,7 +66,7 @@ def load(training: Training, path: Path) -> None:
     for name, optimizer in training.optimizers.items():
         moments = {int(index): values for index, values in state["optimizers"][name].items()}
         optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-    training.record = Record(**{key: state[key] for key in vars(training.record)})
+    training.record = Record(**{key: state[key] for key in vars(training.record) if key in state})
 
 
 def write_history(training: Training, path: Path) -> None:
