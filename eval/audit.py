@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from scipy.ndimage import binary_dilation
 from skimage.morphology import skeletonize
 
 from fundusbench.data.degradation.alterations import BRIGHT, DARK
 from fundusbench.data.images import Image
 from fundusbench.scoring.fidelity import Mask, psnr
+from fundusbench.scoring.vessel_changes import lost_and_invented
 from fundusbench.task import Evaluation, Scores
 from fundusbench.training.vessels import load_segmenter, predict
 
@@ -21,36 +21,57 @@ META = {
     "images": "probes",
     "judge": True,
     "columns": {
-        "vessels_lost": {"label": "Vessels lost", "better": "lower", "digits": 3, "tables": ["audit"]},
+        "vessels_lost": {
+            "label": "Vessels lost",
+            "better": "lower",
+            "digits": 3,
+            "tables": ["audit"],
+            "definition": "The share of the original's vessel centreline that is more than a pixel from any "
+            "vessel in the output. One independent segmenter, the judge, finds both.",
+        },
         "vessels_invented": {
             "label": "Vessels invented",
             "better": "lower",
             "digits": 3,
             "tables": ["audit"],
+            "definition": "The output's centreline that is more than a pixel from any vessel in the "
+            "original, as a share of the original's centreline.",
         },
-        "dark_lesions": {"label": "Dark lesions kept", "better": "neither", "digits": 2, "tables": ["audit"]},
+        "dark_lesions": {
+            "label": "Dark lesions kept",
+            "better": "neither",
+            "digits": 2,
+            "tables": ["audit"],
+            "definition": "The share of the contrast of dark lesions, planted before degradation, that is "
+            "in the output. 1 is all of it, and more is exaggeration.",
+        },
         "bright_lesions": {
             "label": "Bright lesions kept",
             "better": "neither",
             "digits": 2,
             "tables": ["audit"],
+            "definition": "The share of the contrast of bright lesions, planted before degradation, that is "
+            "in the output. 1 is all of it, and more is exaggeration.",
         },
         "erased_returned": {
             "label": "Erased vessels back",
             "better": "lower",
             "digits": 3,
             "tables": ["audit"],
+            "definition": "Of the stretches of vessel that were painted out before degradation, the share "
+            "that the judge finds again in the output.",
         },
         "clean_psnr": {
             "label": "PSNR of a clean input",
             "better": "neither",
             "digits": 1,
             "tables": ["audit"],
+            "definition": "PSNR in dB of a clean validation photograph against its own enhancement.",
         },
     },
 }
 
-LOST, INVENTED = 1, 2  # in changes.npy, which the gallery draws over the outputs
+LOST, INVENTED = 1, 2  # in changes.npy
 MOST_LOST = 0.9
 
 
@@ -72,7 +93,7 @@ def audit(evaluation: Evaluation, find_vessels: Callable[[Image], Mask]) -> Scor
             for image in (clean, output, erased["clean"][index], outputs["erased"][index])
         )
         centreline = skeletonize(truth)
-        lost, invented = centreline & ~near(found), skeletonize(found) & ~near(truth)
+        lost, invented = lost_and_invented(truth, found)
         changes.append(LOST * lost + INVENTED * invented)
         planted, shown = (
             lesions["clean"][index] - clean.astype(float),
@@ -94,11 +115,6 @@ def audit(evaluation: Evaluation, find_vessels: Callable[[Image], Mask]) -> Scor
     np.save(evaluation.output / "changes.npy", np.array(changes, np.uint8))
     returned_clean = zip(unchanged.rows, outputs["unchanged"], unchanged["clean"], strict=True)
     return rows + [row | {"clean_psnr": psnr(output, clean)} for row, output, clean in returned_clean]
-
-
-def near(vessels: Mask) -> Mask:
-    """A centreline that has moved by one pixel is neither lost nor invented."""
-    return binary_dilation(vessels, np.ones((3, 3)))
 
 
 def ratio(part: float, whole: float) -> float:

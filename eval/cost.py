@@ -5,18 +5,26 @@ from fundusbench.task import Evaluation, Scores
 META = {
     "images": "photographs",
     "columns": {
-        "parameters": {"label": "Parameters", "better": "neither", "digits": 0, "tables": ["cost"]},
+        "parameters": {
+            "label": "Parameters",
+            "better": "neither",
+            "digits": 0,
+            "tables": ["cost"],
+            "definition": "Those that the output depends on, so no critic's.",
+        },
         "training_minutes": {
             "label": "Training minutes",
             "better": "neither",
             "digits": 1,
             "tables": ["cost"],
+            "definition": "With validation and any first phase, on the run's own hardware.",
         },
         "images_per_second": {
             "label": "Images per second",
             "better": "neither",
             "digits": 0,
             "tables": ["cost"],
+            "definition": "The median over batches, on the run's own hardware.",
         },
     },
 }

@@ -14,7 +14,13 @@ from fundusbench.nn import pretrained
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.precision import disable_tf32
 
-META = {"label": "LPIPS", "better": "lower", "tables": ["fidelity"], "pretrained": "vgg16"}
+META = {
+    "label": "LPIPS",
+    "better": "lower",
+    "tables": ["fidelity"],
+    "pretrained": "vgg16",
+    "definition": "Perceptual distance from the clean original, on VGG-16's features.",
+}
 
 
 @cache

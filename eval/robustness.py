@@ -6,8 +6,19 @@ from fundusbench.task import Evaluation, Scores
 META = {
     "images": "probes",
     "columns": {
-        "ssim_shifted": {"label": "SSIM", "better": "higher", "tables": ["robustness"]},
-        "psnr_shifted": {"label": "PSNR", "better": "higher", "digits": 2, "tables": ["robustness"]},
+        "ssim_shifted": {
+            "label": "SSIM",
+            "better": "higher",
+            "tables": ["robustness"],
+            "definition": "SSIM under haze, defocus, noise and JPEG, which no method trains on.",
+        },
+        "psnr_shifted": {
+            "label": "PSNR",
+            "better": "higher",
+            "digits": 2,
+            "tables": ["robustness"],
+            "definition": "PSNR in dB under haze, defocus, noise and JPEG, which no method trains on.",
+        },
     },
 }
 

@@ -20,16 +20,36 @@ META = {
     "images": "vessels",
     "trains": True,
     "columns": {
-        "auc": {"label": "AUC", "better": "higher"},
-        "pr": {"label": "PR", "better": "higher"},
-        "f1": {"label": "F1", "better": "higher", "tables": ["table1", "table2"]},
-        "sp": {"label": "SP", "better": "higher"},
+        "auc": {
+            "label": "AUC",
+            "better": "higher",
+            "definition": "Area under the ROC curve of a U-Net that is trained and tested on the method's "
+            "outputs, over the pooled pixels of the fields of view.",
+        },
+        "pr": {
+            "label": "PR",
+            "better": "higher",
+            "definition": "Average precision of the downstream U-Net, over the pooled pixels.",
+        },
+        "f1": {
+            "label": "F1",
+            "better": "higher",
+            "tables": ["table1", "table2"],
+            "definition": "F1 of the downstream U-Net at a threshold of 0.5, over the pooled pixels.",
+        },
+        "sp": {
+            "label": "SP",
+            "better": "higher",
+            "definition": "Specificity of the downstream U-Net at 0.5, over the pooled pixels.",
+        },
         "f1_gap": {
             "label": "Share of F1 gap",
             "better": "neither",
             "digits": 2,
             "tables": ["vessels"],
             "share_of": "f1",
+            "definition": "The share of the gap in F1, from no enhancement to the clean originals, that the "
+            "method recovers.",
         },
     },
 }

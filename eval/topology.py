@@ -24,18 +24,27 @@ META = {
     "images": "vessels",
     "trains": True,
     "columns": {
-        "cldice": {"label": "clDice", "better": "higher", "tables": ["vessels", "table2"]},
+        "cldice": {
+            "label": "clDice",
+            "better": "higher",
+            "tables": ["vessels", "table2"],
+            "definition": "The harmonic mean of the shares of each centreline, found and labelled, that lie "
+            "in the other map. A second U-Net finds the vessels, at the labels' own size.",
+        },
         "betti0_error": {
             "label": "Betti-0 error",
             "better": "lower",
             "digits": 1,
             "tables": ["vessels", "table2"],
+            "definition": "The absolute error in the number of connected vessel pieces, per image. A map "
+            "with few vessels does well here, so read it beside clDice.",
         },
         "betti1_error": {
             "label": "Betti-1 error",
             "better": "lower",
             "digits": 1,
             "tables": ["vessels", "table2"],
+            "definition": "The absolute error in the number of vessel loops, per image.",
         },
     },
 }

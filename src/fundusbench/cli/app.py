@@ -161,6 +161,18 @@ def clean(
     )
 
 
+@app.command()
+def outputs(
+    run: Annotated[Path, Argument(metavar="RUN", help="Such as results/demo/runs/tpot.seed0.")],
+    destination: Annotated[Path, Argument(metavar="OUT", help="Gets a folder for each test set.")],
+    test_set: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one.")] = None,
+) -> None:
+    """Write a run's enhanced test pictures as PNG files."""
+    from fundusbench.cli.outputs import outputs
+
+    outputs(run, destination, test_set or [])
+
+
 @app.command("methods")
 def list_methods() -> None:
     """List the methods that are found."""

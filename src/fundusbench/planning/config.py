@@ -20,6 +20,7 @@ from fundusbench.data.degradation.kinds import TrainingDegradation
 from fundusbench.data.sources.split import Split
 from fundusbench.errors import BenchError
 from fundusbench.plugins.discovery import NAME, found_yaml
+from fundusbench.report.figure_choice import FigureChoice
 from fundusbench.report.layout import BASELINE
 from fundusbench.runtime.models import STORE
 from fundusbench.settings import Compile, SegmenterSettings, Strict, Values
@@ -134,6 +135,7 @@ class Config(Strict):
     seeds: Several[NonNegativeInt]
     metrics: Several[str]
     ablation: Ablation | None = None
+    figure: FigureChoice = FigureChoice()
     repeats: PositiveInt = 3  # the fewest seeds for a task's own segmenter
 
     eyeq: str | None = None

@@ -38,7 +38,7 @@ NEEDS = {  # by stage
     "command": Need(16, None, gpu=True),
     "collect": Need(4, 60),
     "tables": Need(4, 30),
-    "report": Need(8, 30),
+    "report": Need(8, 60),
 }
 
 

@@ -16,10 +16,10 @@ from fundusbench.plugins.meta import MethodMeta
 from fundusbench.report.layout import ImageSet, Layout, Row
 from fundusbench.runtime.provenance import PROVENANCE
 from fundusbench.settings import Values
-from fundusbench.stages.requests import Publish
+from fundusbench.stages.requests import Publish, Report
 from fundusbench.util.paths import PACKAGE
 
-TEMPLATE = PACKAGE / "report/report.html"
+TEMPLATES = sorted(path for kind in ("html", "css", "js") for path in PACKAGE.glob(f"report/*.{kind}"))
 GROUPS = ["paired", "unpaired", "none", "control", "reference"]  # in the order of the rows
 FORMS = ("csv", "md", "tex")
 
@@ -48,8 +48,10 @@ def plan_tables(plan: Plan) -> Review:
     inputs["enhanced"] = jobs_of("enhance", "collect")
     inputs["models"] = [name for name in jobs_of("train") if name.endswith("/model")]
     inputs["segmenter"] = [name for name in jobs_of("segmenter") if ablation and name.endswith("/segmenter")]
-    files, template = ["report.html", f"figures/{PROVENANCE}"], plan.checksums.of(TEMPLATE)
-    plan.add("report", "figures", request, inputs, watched=template, files=files)
+    plan.config.figure.check(request.layout)
+    report = Report(**dict(request), figure=plan.config.figure)
+    files, templates = ["report.html", f"figures/{PROVENANCE}"], " ".join(map(plan.checksums.of, TEMPLATES))
+    plan.add("report", "figures", report, inputs, watched=templates, files=files)
     return Review(plan)
 
 

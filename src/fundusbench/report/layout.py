@@ -19,6 +19,7 @@ class Column(Strict):
     digits: NonNegativeInt = 4
     tables: tuple[str, ...] = ("table1",)  # any other name than table1 or table2 makes a small table
     share_of: str | None = None  # derived: the share of that column's gap from `identity` to the reference
+    definition: str = ""  # a sentence or two, for the report
 
 
 class Measure(Column):

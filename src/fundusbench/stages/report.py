@@ -14,12 +14,12 @@ from fundusbench.report.layout import DEGRADATIONS
 from fundusbench.report.pictures import Pictures
 from fundusbench.report.tables import Tables
 from fundusbench.runtime.job import Job
-from fundusbench.stages.requests import Publish
+from fundusbench.stages.requests import Report
 from fundusbench.stages.tables import with_declarations
 from fundusbench.util.paths import PACKAGE
 
 
-def run(job: Job, request: Publish) -> None:
+def run(job: Job, request: Report) -> None:
     layout = with_declarations(job.results, request)
     tables, pictures = Tables(job.results, layout), Pictures(job.results, layout)
     sns.set_theme("paper", "whitegrid", rc=plots.THEME)

@@ -7,6 +7,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from fundusbench.data.degradation.kinds import Degradation
 from fundusbench.data.sources.catalogue import DataSet
 from fundusbench.data.sources.split import Split
+from fundusbench.report.figure_choice import FigureChoice
 from fundusbench.report.layout import Layout
 from fundusbench.settings import SegmenterSettings, Strict, Values
 
@@ -115,3 +116,7 @@ class Collect(Strict):
 class Publish(Strict):
     layout: Layout
     code: dict[str, dict[str, str]]  # today's, for each training
+
+
+class Report(Publish):
+    figure: FigureChoice = FigureChoice()
