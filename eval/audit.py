@@ -13,6 +13,7 @@ from skimage.morphology import skeletonize
 from fundusbench.data.degradation.alterations import BRIGHT, DARK
 from fundusbench.data.images import Image
 from fundusbench.scoring.fidelity import Mask, psnr
+from fundusbench.scoring.pooled import ratio
 from fundusbench.scoring.vessel_changes import lost_and_invented
 from fundusbench.task import Evaluation, Scores
 from fundusbench.training.vessels import load_segmenter, predict
@@ -115,10 +116,6 @@ def audit(evaluation: Evaluation, find_vessels: Callable[[Image], Mask]) -> Scor
     np.save(evaluation.output / "changes.npy", np.array(changes, np.uint8))
     returned_clean = zip(unchanged.rows, outputs["unchanged"], unchanged["clean"], strict=True)
     return rows + [row | {"clean_psnr": psnr(output, clean)} for row, output, clean in returned_clean]
-
-
-def ratio(part: float, whole: float) -> float:
-    return part / whole if whole else np.nan
 
 
 def share_returned(gaps: Image, gapped: Mask, returned: Mask) -> float:

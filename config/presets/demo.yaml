@@ -4,7 +4,8 @@ size: 64
 split: {inputs: 40, targets: 40, validation: 8, test: 24, exact: false}
 methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
 seeds: [0]
-metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, topology, audit, robustness, cost, others]
+metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, topology, audit, robustness, cost,
+  witness, lesions, lesion_segmentation, others]
 ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
 probes: 12
 degradations: 6
@@ -14,6 +15,7 @@ judge: &plain {<<: *small, network: unet, width: 8}
 tasks:
   segmentation: {<<: *plain, depth: 1, batch_size: 4, samples: 1600, learning_rate: 1.0e-2}
   topology: {<<: *plain, depth: 3, crop: 48, batch_size: 4, samples: 560, learning_rate: 3.0e-3}
+  lesion_segmentation: {<<: *plain, depth: 1, crop: 24, batch_size: 4, samples: 240, learning_rate: 1.0e-2}
 
 training: {precision: float32, samples: 600, batch_size: 2, validations: 8}
 settings:

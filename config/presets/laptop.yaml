@@ -4,14 +4,17 @@ size: 128
 split: {inputs: 500, targets: 500, validation: 40, test: 70, poor: 200, exact: false}
 methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
 seeds: [0]
-metrics: [ssim, psnr, ssim_fov, psnr_fov, lpips, segmentation, topology, audit, robustness, cost, others]
+metrics: [ssim, psnr, ssim_fov, psnr_fov, lpips, segmentation, topology, audit, robustness, cost,
+  witness, kid, fid, quality, grading, lesions, lesion_segmentation, others]
 ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
+real: {retrain: 300}
 
 segmenter: &small {network: cascade, width: 8, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}
 judge: &plain {<<: *small, network: unet, width: 12}
 tasks:
   segmentation: {<<: *plain, batch_size: 4, samples: 2400}
   topology: {<<: *plain, width: 8, depth: 3, crop: 64, batch_size: 4, samples: 4800, learning_rate: 5.0e-3}
+  lesion_segmentation: {<<: *plain, width: 8, crop: 32, batch_size: 8, samples: 3200, learning_rate: 5.0e-3}
 
 training: {precision: float32, samples: 4800, batch_size: 4, validations: 24}
 settings:

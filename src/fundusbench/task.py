@@ -1,7 +1,7 @@
 """The interface between a task in `eval/` and the benchmark."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ Scores = list[dict[str, Any]]
 """One row per image: its `image` and `patient`, and the task's columns. NaN means not measured.
 
 A further key `failed`, with 1 or 0, says whether a segmentation failed. A method with many cannot lead.
+A key `NAME_count` says how many things the column `NAME` rests on in this row, and tables give the sum.
 """
 
 
@@ -40,6 +41,8 @@ class Evaluation:
     """One method's outputs on one test set.
 
     A vessel set has the parts `train` and `test`. If it is for testing only, `train` is the first set's.
+    A lesion set has `test`, `test_untouched` and perhaps the same for `train`. A real set has `poor` and, as
+    far as its data allow, `good` and `train`. Its `reference` and `witness` are not enhanced.
     """
 
     name: str  # of the job, for messages
@@ -53,6 +56,7 @@ class Evaluation:
     device: str
     state: Path  # for checkpoints; it outlives a killed job
     output: Path  # for further results
+    features: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # by part, if `META` asks
 
     def part(self, name: str) -> Part:
         return self.parts[name]

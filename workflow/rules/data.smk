@@ -88,6 +88,28 @@ rule test_set:
         stage("degrade", "manifest")
 
 
+jobs = session.jobs("data/{test_set}/registration")
+
+
+rule register:
+    """Lay a second photograph of the same eye over each poor one, and list the eyes where that fails."""
+    input:
+        manifest=jobs.input("manifest"),
+        images=jobs.input("images"),
+        outdated=jobs.outdated,
+    output:
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    threads: THREADS
+    resources:
+        **needs("register"),
+    conda:
+        ENVIRONMENT
+    shell:
+        stage("register", "manifest", "images")
+
+
 jobs = session.jobs("data/probes/{size}px")
 
 

@@ -51,6 +51,32 @@ rule score:
         stage("score", "enhanced", "images", "pretrained")
 
 
+jobs = session.jobs("{owner}/features/{network}.{test_set}")
+
+
+rule features:
+    """Describe real photographs by a pretrained network: a run's outputs, or the good ones to compare with."""
+    input:
+        images=jobs.input("images"),
+        enhanced=jobs.input("enhanced"),
+        pretrained=jobs.input("pretrained"),
+        outdated=jobs.outdated,
+    output:
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    wildcard_constraints:
+        owner="(runs|data)/[^/]+",
+        network=r"\w+",
+    threads: THREADS
+    resources:
+        **needs("features", gpu=jobs.uses_gpu),
+    conda:
+        ENVIRONMENT
+    shell:
+        stage("features", "images", "enhanced", "pretrained")
+
+
 jobs = session.jobs("runs/{run}/tasks/{task}.{test_set}")
 
 
@@ -61,6 +87,11 @@ rule evaluate:
         images=jobs.input("images"),
         manifest=jobs.input("manifest"),
         judge=jobs.input("judge"),
+        pretrained=jobs.input("pretrained"),
+        witness=jobs.input("witness"),  # for real photographs: the second of each eye,
+        features=jobs.input("features"),
+        reference=jobs.input("reference"),  # and good ones of other patients
+        reference_features=jobs.input("reference_features"),
         training_enhanced=jobs.input("training_enhanced"),  # for a vessel set that is for testing only
         training_images=jobs.input("training_images"),
         training_manifest=jobs.input("training_manifest"),
@@ -79,6 +110,7 @@ rule evaluate:
         ENVIRONMENT
     shell:
         stage(
-            "evaluate", "enhanced", "images", "manifest", "judge",
+            "evaluate", "enhanced", "images", "manifest", "judge", "pretrained",
+            "witness", "features", "reference", "reference_features",
             "training_enhanced", "training_images", "training_manifest",
         )

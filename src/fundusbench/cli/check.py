@@ -64,7 +64,7 @@ def check_run(overrides: dict[str, str], slurm: bool = False) -> None:
         if job.stage == "fetch":
             try:
                 pretrained.load(weights := Fetch.model_validate(job.request).weights)
-                say(True, f"{weights}: {pretrained.cached(weights)}")
+                say(True, f"{pretrained.name_of(weights)}: {pretrained.cached(weights)}")
             except BenchError as error:
                 say(ready := False, f"{error}. `fundusbench run setup` fetches missing ones.")
 

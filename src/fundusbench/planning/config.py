@@ -81,6 +81,13 @@ class Sweep(Strict):
     seeds: Several[NonNegativeInt] = [0]  # noqa: RUF012
 
 
+class RealPhotographs(Strict):
+    """How data sets of the kinds `real` and `lesions` are used."""
+
+    retrain: PositiveInt | None = None  # the most enhanced photographs that a retrained grader learns from
+    lesion_size: Size | None = None  # by default twice `size`, up to 512
+
+
 class External(Strict):
     """A method from elsewhere: a folder of its outputs, or commands that make them."""
 
@@ -144,6 +151,7 @@ class Config(Strict):
     photographs: str = "eyeq"
     vessels: Several[str] = Field(default_factory=lambda: ["drive"])
     tests: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)  # further test sets
+    real: RealPhotographs = RealPhotographs()
     synthetic: Synthesise | None = None
     size: Size
     split: Split = Split()

@@ -7,17 +7,18 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from fundusbench.data.degradation.kinds import KINDS, Degradation, digits, one_of
-from fundusbench.data.sources.catalogue import DataSet, Pairs, Photographs, Vessels
+from fundusbench.data.sources.catalogue import DataSet, Lesions, Pairs, Photographs, Real, Vessels
 from fundusbench.data.sources.inventory import Inventory
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Config, Size
 from fundusbench.plugins.discovery import found_yaml
-from fundusbench.report.layout import DEGRADATIONS, PROBES, TestKind
+from fundusbench.report.layout import DEGRADATIONS, PROBES, Need, TestKind
 from fundusbench.settings import Strict
 from fundusbench.stages.requests import Selection
 from fundusbench.util.validation import read_yaml, unknown, validate
 
-Description = Photographs | Pairs | Vessels
+Description = Photographs | Pairs | Vessels | Real | Lesions
+CLINICAL = ("real", "lesions")  # the kinds of data set that only tasks measure
 RESERVED = (PROBES, DEGRADATIONS, "synthetic")  # folders under a run's data/
 
 
@@ -43,6 +44,8 @@ class TestSet:
     parts: dict[str, Selection]
     size: int
     shows_originals: bool = False  # so a method from elsewhere may not have it
+    offers: frozenset[Need] = frozenset()  # to tasks
+    reference: Selection | None = None  # good photographs of other patients, which are not enhanced
 
 
 def read_description(name: str) -> Description | Variation:
@@ -99,12 +102,25 @@ class Data:
 
         self.main = self.whole(config.photographs)
         self.vessels = [self.whole(name) for name in config.vessels]
-        self.further = [self.further_set(name) for name in config.tests]
+        named = dict.fromkeys([*config.tests, *self.drawn(), *config.folders])
+        self.clinical = [name for name in named if read_description(name).kind in CLINICAL]
+        self.further = [self.further_set(name) for name in config.tests if name not in self.clinical]
         self.probes = TestSet(PROBES, self.main.label, PROBES, config.photographs, {}, config.size)
         self.degradations = self.every_degradation() if config.degradations else None
 
     def is_synthetic(self, dataset: str) -> bool:
-        return bool(self.config.synthetic) and dataset in ("eyeq", "drive")
+        return dataset in self.drawn()
+
+    def drawn(self) -> list[str]:
+        """The data sets for which the run draws stand-ins."""
+        if not (synthetic := self.config.synthetic):
+            return []
+        optional = {"deepdrid": synthetic.real, "idrid": synthetic.lesion_images}
+        return [
+            "eyeq",
+            "drive",
+            *(name for name in optional if optional[name] and name not in self.config.folders),
+        ]
 
     def inventory(self, dataset: str) -> Inventory:
         if dataset not in self.inventories:
@@ -125,11 +141,15 @@ class Data:
 
     def described(self, dataset: str) -> Description:
         if dataset not in self.descriptions:
-            self.descriptions[dataset] = describe(self.config, dataset, "photographs", "pairs", "vessels")
+            self.descriptions[dataset] = describe(
+                self.config, dataset, "photographs", "pairs", "vessels", *CLINICAL
+            )
         return self.descriptions[dataset]
 
     def label(self, dataset: str) -> str:
-        return "drawn retinas" if self.is_synthetic(dataset) else self.described(dataset).label
+        if self.is_synthetic(dataset):
+            return "drawn pairs of views" if dataset == "deepdrid" else "drawn retinas"
+        return self.described(dataset).label
 
     def whole(self, dataset: str) -> TestSet:
         """A data set's held-out parts, degraded as the training photographs are."""
@@ -144,6 +164,8 @@ class Data:
         if not isinstance(variation, Variation):
             return self.whole(name)
         dataset = variation.dataset or config.photographs
+        if self.described(dataset).kind == "real":
+            raise BenchError(f"data/{name}.yaml: the photographs of {dataset} have no clean originals")
         if variation.part != "test" and dataset != config.photographs:
             raise BenchError(f"data/{name}.yaml: {dataset} has no part `{variation.part}`")
         is_paired = self.described(dataset).kind == "pairs"

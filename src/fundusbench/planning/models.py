@@ -25,11 +25,13 @@ from fundusbench.util.files import derived_seed
 from fundusbench.util.validation import unknown
 
 
-def fetch(plan: Plan, weights: str) -> str:
-    if weights not in pretrained.SOURCES:
+def fetch(plan: Plan, weights: str | pretrained.Source) -> str:
+    if isinstance(weights, str) and weights not in pretrained.SOURCES:
         raise BenchError(unknown("pretrained network", weights, pretrained.SOURCES))
     place = str(pretrained.cached(weights))
-    return plan.add("fetch", f"pretrained/{weights}", Fetch(weights=weights), {}, watched=place)
+    return plan.add(
+        "fetch", f"pretrained/{pretrained.name_of(weights)}", Fetch(weights=weights), {}, watched=place
+    )
 
 
 def segmenter(plan: Plan, role: str) -> str:

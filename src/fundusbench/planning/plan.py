@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from fundusbench.errors import BenchError
+from fundusbench.planning.clinical import clinical_sets
 from fundusbench.planning.config import Config, External
-from fundusbench.planning.datasets import Data
+from fundusbench.planning.datasets import Data, TestSet
 from fundusbench.planning.runs import Run
 from fundusbench.planning.versions import ENVIRONMENT, version
 from fundusbench.plugins import discovery
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.files import files_of
-from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, TaskMeta
+from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, SetScoreMeta, TaskMeta
 from fundusbench.runtime.checksums import Checksums
 from fundusbench.runtime.digests import code_of
 from fundusbench.runtime.job import PlannedJob
@@ -52,12 +54,17 @@ class Plan:
         known = [*built_in, *config.external, *config.variants]
         self.methods = discovery.choose("method", config.methods, known, self.read_method)
         chosen = discovery.choose("metric", config.metrics, measurements, discovery.read_measurement)
-        self.tasks = list(of_kind(TaskMeta, chosen.values()))
-        self.metrics = [  # nothing is downloaded for a metric that the config does not name
-            metric
-            for metric in of_kind(MetricMeta, chosen.values())
-            if metric.name in config.metrics or not metric.meta.pretrained
+        # Nothing is downloaded for a measurement that the config does not name.
+        wanted = [each for name, each in chosen.items() if name in config.metrics or not each.meta.pretrained]
+        self.metrics = list(of_kind(MetricMeta, wanted))
+        self.tasks: list[Plugin[TaskMeta | SetScoreMeta]] = [
+            task for each in wanted for task in (*of_kind(TaskMeta, [each]), *of_kind(SetScoreMeta, [each]))
         ]
+
+    @cached_property
+    def clinical(self) -> list[TestSet]:
+        """Real photographs and lesions. Finding out what they offer lists their files."""
+        return clinical_sets(self.data)
 
     def read_method(self, name: str) -> AnyMethod:
         """A variant is its method's plug-in, under another label."""
@@ -113,10 +120,15 @@ class Plan:
         watched: JsonValue = None,
         model: Wanted | None = None,
         files: Iterable[str] = (),
+        calls: Iterable[str] = (),  # functions that the stage imports by name, other than the plug-ins' own
     ) -> str:
         """Plan a job, unless it has been, and return its name."""
         if name not in self.jobs:
-            roots = (f"fundusbench.stages.{stage}.run", *(root for each in plugins for root in each.roots))
+            roots = (
+                f"fundusbench.stages.{stage}.run",
+                *(root for each in plugins for root in each.roots),
+                *calls,
+            )
             code = code_of(roots)
             self.jobs[name] = PlannedJob(
                 name=name,

@@ -27,6 +27,8 @@ NEEDS = {  # by stage
     "prepare": Need(4, 120),
     "degrade": Need(4, 120),
     "probe": Need(4, 60),
+    "register": Need(4, 120),
+    "features": Need(8, 120, gpu=True),
     "augment": Need(4, 60),
     "fetch": Need(2, 60),
     "segmenter": Need(8, 240, gpu=True),

@@ -3,14 +3,15 @@
 from fundusbench.errors import BenchError
 from fundusbench.planning import external
 from fundusbench.planning.config import External
-from fundusbench.planning.datasets import TestSet
+from fundusbench.planning.datasets import CLINICAL, TestSet
 from fundusbench.planning.enhancing import images_of
 from fundusbench.planning.images import training_images
-from fundusbench.planning.measurements import enhanced, evaluate, main_measures, metric_measures, score
-from fundusbench.planning.plan import Plan
+from fundusbench.planning.measurements import enhanced, metric_measures, score
+from fundusbench.planning.plan import AnyMethod, Plan
 from fundusbench.planning.review import Review
 from fundusbench.planning.runs import Run
 from fundusbench.planning.sweep import plan_sweep
+from fundusbench.planning.tasks import evaluate, main_measures, tasks_of
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.report.layout import ImageSet, Layout, Row
@@ -62,23 +63,37 @@ def further_sets(plan: Plan) -> list[TestSet]:
 
 
 def test_sets(plan: Plan) -> list[TestSet]:
-    data, audited = plan.data, any(task.meta.images == "probes" for task in plan.tasks)
-    return [data.main, *data.vessels, *([data.probes] if audited else []), *further_sets(plan)]
+    sets = [
+        plan.data.main,
+        *plan.data.vessels,
+        *(task.test_set for task in tasks_of(plan)),
+        *further_sets(plan),
+    ]
+    return list({each.name: each for each in sets}.values())
+
+
+def has_outputs(method: AnyMethod, test_set: TestSet) -> bool:
+    """A real photograph has no clean original, to stand as the reference."""
+    if isinstance(method, External):
+        return external.can_have(method, test_set)
+    return not (method.meta.supervision == "reference" and test_set.kind == "real")
 
 
 def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -> Row:
     config, method = plan.config, plan.methods[name]
     trained, runs = plan.is_trained(name), plan.runs(name, overrides)
-    lacks = [each for each in further if isinstance(method, External) and not external.can_have(method, each)]
+    clinical = [each for each in test_sets(plan) if each.kind in CLINICAL]
+    lacks = [each for each in further + clinical if not has_outputs(method, each)]
     for run in runs:
         for test_set in (plan.data.main, plan.data.vessels[0]):  # Fig. 2 shows both
             enhanced(plan, run, test_set)
         for test_set in (plan.data.main, *(each for each in further if each not in lacks)):
             score(plan, run, test_set)
         # A task's own network takes the seed of each run or, if there is only one run, several.
-        evaluate(
-            plan, run, [run.seed or 0] if len(runs) > 1 else [*range(max(config.repeats, len(config.seeds)))]
-        )
+        seeds = [run.seed or 0] if len(runs) > 1 else [*range(max(config.repeats, len(config.seeds)))]
+        for task in tasks_of(plan):
+            if task.test_set not in lacks:
+                evaluate(plan, run, task, seeds)
 
     folders = [run.folder for run in runs]
     if isinstance(method, External):
@@ -106,6 +121,7 @@ def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -
         samples=plan.method_settings(method, runs[0].overrides).get("samples"),  # type: ignore[arg-type]
         shortened=trained and usual != method.defaults,
         models=models_of(plan, runs, method.meta.label),
+        lacks=[each.name for each in lacks],
         remarks=substitutes(method, plan.method_settings(method, runs[0].overrides)),
     )
 
@@ -145,7 +161,7 @@ def lay_out(plan: Plan, rows: list[Row], ablation: list[Row]) -> Layout:
     config, data = plan.config, plan.data
 
     def images(test_set: TestSet) -> ImageSet:
-        selection = test_set.parts.get("test", data.main.parts["test"])
+        selection = test_set.parts.get("test") or test_set.parts.get("poor") or data.main.parts["test"]
         borrows = test_set.kind == "vessels" and "train" not in test_set.parts
         return ImageSet(
             label=test_set.label,

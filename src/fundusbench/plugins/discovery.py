@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from fundusbench.errors import BenchError
 from fundusbench.plugins.declarations import read_meta, read_settings
-from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, TaskMeta
+from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, SetScoreMeta, TaskMeta
 from fundusbench.runtime.digests import code_of
 from fundusbench.runtime.source import read_module
 from fundusbench.settings import Strict, TrainingSettings, Values, with_one_length
@@ -20,7 +20,7 @@ from fundusbench.util.validation import unknown, validate
 
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 OTHERS = "others"  # in a list of plug-ins: all that it does not name
-ENTRY_POINTS = {MethodMeta: "Method", MetricMeta: "score", TaskMeta: "evaluate"}
+ENTRY_POINTS = {MethodMeta: "Method", MetricMeta: "score", TaskMeta: "evaluate", SetScoreMeta: "score_set"}
 
 Declared = TypeVar("Declared", bound=Meta, covariant=True)
 
@@ -92,11 +92,19 @@ def read_method(name: str) -> Plugin[MethodMeta]:
     return plugin
 
 
-def read_measurement(name: str) -> Plugin[MetricMeta | TaskMeta]:
-    def kind(values: object) -> type[MetricMeta | TaskMeta]:
-        return TaskMeta if isinstance(values, dict) and "columns" in values else MetricMeta
+def read_measurement(name: str) -> Plugin[MetricMeta | TaskMeta | SetScoreMeta]:
+    def kind(values: object) -> type[MetricMeta | TaskMeta | SetScoreMeta]:
+        keys = values if isinstance(values, dict) else {}
+        return TaskMeta if "columns" in keys else SetScoreMeta if "features" in keys else MetricMeta
 
-    return read("eval", name, kind)
+    plugin = read("eval", name, kind)
+    if network := getattr(plugin.meta, "features", None):
+        module = read_module(f"fundusbench.eval._{network}") if NAME.fullmatch(network) else None
+        if not (module and module.binds("features")):
+            raise BenchError(
+                f"{plugin.path}, line 1: `features` needs eval/_{network}.py, to define `features`"
+            )
+    return plugin
 
 
 Chosen = TypeVar("Chosen")

@@ -1,10 +1,13 @@
 """What a plug-in declares in its `META`."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Literal
 
 from pydantic import PositiveInt
 
-from fundusbench.report.layout import Column
+from fundusbench.nn.pretrained import Source
+from fundusbench.report.layout import Column, Need
 from fundusbench.settings import Strict
 
 
@@ -53,16 +56,49 @@ class MethodMeta(Meta):
         return self.supervision in ("paired", "unpaired") and not self.released
 
 
-class MetricMeta(Meta, Column):
+class MeasurementMeta(Meta):
+    pretrained: str | Source | None = None  # weights that are fetched before it runs
+
+
+class MetricMeta(MeasurementMeta, Column):
     """A function `score` of one image and its reference."""
 
-    pretrained: str | None = None
+
+class TaskColumn(Column):
+    """With `each`, a column for every combination of its words.
+
+    These are added to the column's name, and fill the `{key}`s of its label and tables.
+    """
+
+    each: dict[str, list[str]] = {}  # noqa: RUF012
+
+    def expanded(self, name: str) -> Iterator[tuple[str, Column]]:
+        for words in product(*self.each.values()):
+            label, tables = self.label, self.tables
+            for key, word in zip(self.each, words, strict=True):
+                label = label.replace(f"{{{key}}}", word.replace("_", " "))
+                tables = tuple(table.replace(f"{{{key}}}", word) for table in tables)
+            yield "_".join([name, *words]), self.model_copy(update={"label": label, "tables": tables})
 
 
-class TaskMeta(Meta):
+class TaskMeta(MeasurementMeta):
     """A function `evaluate` of all that a method made of one test set."""
 
-    images: Literal["photographs", "vessels", "probes"]
-    columns: dict[str, Column]
+    images: Literal["photographs", "vessels", "probes", "real", "lesions"]
+    columns: dict[str, TaskColumn]
     trains: bool = False  # it trains a network, and so is repeated over seeds
     judge: bool = False  # it uses the independent segmenter
+    needs: tuple[Need, ...] = ()  # it skips a test set that lacks one of these
+    features: str | None = None  # of real photographs, by the function `features` of eval/_NAME.py
+
+
+class SetScoreMeta(MeasurementMeta, Column):
+    """A function `score_set` of the features of all enhanced poor photographs, and those of good ones."""
+
+    features: str
+    tables: tuple[str, ...] = ("real",)
+
+    def as_task(self, name: str) -> TaskMeta:
+        column = TaskColumn(**self.model_dump(include=set(Column.model_fields)))
+        shared = self.model_dump(include={"files", "pretrained", "features"})
+        return TaskMeta(images="real", columns={name: column}, needs=("reference",), **shared)

@@ -10,7 +10,9 @@ BASELINE = "identity"  # the row that every other is compared with
 PROBES: Final = "probes"  # the audit's altered photographs
 DEGRADATIONS: Final = "degradations"  # the same photographs under every kind of degradation
 
-TestKind = Literal["photographs", "pairs", "vessels", "probes", "degradations"]
+TestKind = Literal["photographs", "pairs", "vessels", "probes", "degradations", "real", "lesions"]
+# Good photographs of other patients, second views, graded photographs to learn from, and a training part.
+Need = Literal["reference", "views", "grades", "train"]
 
 
 class Column(Strict):

@@ -46,14 +46,20 @@ class Notes:
             )
         sentences += [remark for row in rows for remark in row.remarks]
         for row in rows:
-            if any(each.test_set in row.lacks for each in measures):
+            if any(each.test_set in row.lacks for each in measures) and not row.is_reference:
                 sentences.append(f"{row.label} has no outputs for these photographs.")
         return " ".join(dict.fromkeys(sentences))
 
     def described(self, images: ImageSet, downstream: bool) -> str:
         if images.kind == PROBES:
             return f"Altered test photographs: {images.label} ({self.count(images, 'plain')})"
+        if images.kind == "real":
+            return f"Real poor photographs: {images.label} ({self.count(images, 'poor')})"
         tested = self.count(images, "test")
+        if images.kind == "lesions":
+            return (
+                f"Lesions: {images.label} ({tested} for test; contrast is also measured on any for training)"
+            )
         if images.part == "validation":
             return f"Validation photographs, on which the checkpoints were chosen: {images.label} ({tested})"
         if not (downstream and images.kind == "vessels"):
@@ -82,6 +88,10 @@ def legend(summary: Summary, measures: list[Measure]) -> Iterator[str]:
             yield f"{measure.label} is blank: no image has a value in every row."
         elif compared < total:
             yield f"{measure.label} rests on the {compared:,} of {total:,} images that all rows have."
+    if counts := [
+        f"{each.label} {summary.counts[each.name]:,}" for each in measures if each.name in summary.counts
+    ]:
+        yield f"Counts: {'; '.join(counts)}."
     if any(measure.share_of for measure in measures):
         yield "A share of the gap from no enhancement to clean is blank if that gap is not significant."
     if all(measure.better == "neither" for measure in measures):

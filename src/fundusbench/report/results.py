@@ -39,6 +39,13 @@ class ScoreFiles:
             self.files[path] = pd.read_csv(path, dtype=str, keep_default_na=False)
         return self.files[path]
 
+    def count(self, row: Row, measure: Measure) -> int | None:
+        """How many things a column rests on, if its task says."""
+        scores, key = self.file(row.runs[0], measure.source), f"{measure.field}_count"
+        return (
+            int(pd.to_numeric(scores.drop_duplicates(["image", key])[key]).sum()) if key in scores else None
+        )
+
     def of(self, row: Row, measure: Measure) -> pd.DataFrame:
         """Rows of `replicate`, `image`, `patient`, `value` and `failed`. A replicate is a seed."""
         frames = []
@@ -86,6 +93,13 @@ class Summary:
         self.coverage: dict[str, Coverage] = {}
         self.replicates: dict[str, int] = {}  # the fewest that any row has
         self.frames: dict[tuple[str, str], pd.DataFrame] = {}
+        counts = {
+            each.name: scores.count(row, each)
+            for row in rows
+            for each in measures
+            if each.test_set not in row.lacks
+        }
+        self.counts = {name: count for name, count in counts.items() if count is not None}
         families = {row.key: tuple(row.first_phases) for row in rows}
         for measure in measures:
             frames, coverage = on_common_images({row.key: scores.of(row, measure) for row in rows})

@@ -22,6 +22,11 @@ TITLES = {
     "audit": "Hallucination audit",
     "robustness": "Unseen degradations: haze, defocus, noise and JPEG",
     "cost": "Cost",
+    "real": "Real poor photographs",
+    "grading": "Grading of diabetic retinopathy on real photographs",
+    "lesions": "Real lesions",
+    "lesions_untouched": "Contrast that real lesions keep, in untouched photographs",
+    "lesions_degraded": "Contrast that real lesions keep, in degraded photographs",
 }
 
 

@@ -4,14 +4,15 @@ Resampling a handful of seeds gives intervals that are too narrow. So the varian
 that over seeds are added, and the sum gets a t distribution with Satterthwaite's degrees of freedom.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import chi2, t
+from scipy.stats import chi2, norm, spearmanr, t
 
 ALPHA = 0.05
 
@@ -109,3 +110,19 @@ def holm(p: NDArray[np.float64]) -> NDArray[np.float64]:
     order, adjusted = p.argsort(), np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return adjusted.clip(max=1)
+
+
+class Correlation(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def rank_correlation(one: Sequence[float], other: Sequence[float]) -> Correlation:
+    """Spearman's, with Bonett and Wright's 95% interval. It takes the methods for a sample of methods."""
+    if len(one) < 4 or min(np.ptp(one), np.ptp(other)) == 0:
+        return Correlation(np.nan, np.nan, np.nan)
+    value = float(spearmanr(one, other).statistic)
+    reach = norm.isf(ALPHA / 2) * ((1 + value**2 / 2) / (len(one) - 3)) ** 0.5
+    middle = np.arctanh(np.clip(value, -1 + 1 / len(one) ** 2, 1 - 1 / len(one) ** 2))  # ranks are no finer
+    return Correlation(value, min(value, np.tanh(middle - reach)), max(value, np.tanh(middle + reach)))

@@ -7,6 +7,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from fundusbench.data.degradation.kinds import Degradation
 from fundusbench.data.sources.catalogue import DataSet
 from fundusbench.data.sources.split import Split
+from fundusbench.nn.pretrained import Source
 from fundusbench.report.figure_choice import FigureChoice
 from fundusbench.report.layout import Layout
 from fundusbench.settings import SegmenterSettings, Strict, Values
@@ -61,8 +62,16 @@ class Augment(Strict):
     size: int
 
 
+class Register(Strict):
+    size: int
+
+
+class Features(Strict):
+    network: str  # eval/_NETWORK.py computes them
+
+
 class Fetch(Strict):
-    weights: str
+    weights: str | Source
 
 
 class TrainSegmenter(Strict):
@@ -97,6 +106,7 @@ class Evaluate(Strict):
     dataset: str
     settings: Values
     seeds: list[int]
+    whole_set: bool = False  # the plug-in is a score of a whole set
 
 
 class Export(Strict):

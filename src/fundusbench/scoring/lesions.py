@@ -1,0 +1,63 @@
+"""How much of each real lesion's contrast is left in an image."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fundusbench.data.images import Image
+from fundusbench.data.sources.inventory import LESIONS, Lesion
+from fundusbench.scoring.witness import Mask, distance_to
+
+FEWEST_PIXELS = 4  # any smaller, and a lesion does not exist at this size
+LEAST_CONTRAST = 0.04  # any fainter, and the share that is kept is noise
+FADED = 0.7  # a lesion that keeps less than this
+
+
+@dataclass(frozen=True)
+class Kept:
+    kind: Lesion
+    pixels: int
+    share: float  # of its contrast
+
+
+def contrast_kept(before: Image, after: Image, labels: Mask, field: Mask) -> Iterator[Kept]:
+    """Contrast is the mean of log(green + 8) in a lesion, minus that in a ring of healthy retina round it.
+
+    `labels` has a channel for each of `LESIONS`.
+    """
+    levels = np.log(np.dstack([before[..., 1], after[..., 1]]) + np.float32(8))
+    healthy = field & (distance_to(labels.any(axis=2)) > 1)
+    for channel, kind in enumerate(LESIONS):
+        _, numbers, boxes, _ = cv2.connectedComponentsWithStats(
+            (labels[..., channel] & field).astype(np.uint8)
+        )
+        for number, (left, top, width, height, pixels) in enumerate(boxes.tolist()):
+            if number == 0 or pixels < FEWEST_PIXELS:
+                continue
+            reach = 3 + round(pixels**0.5 / 4)
+            around = np.s_[
+                max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach
+            ]
+            inside = numbers[around] == number
+            if (ring := healthy[around] & (distance_to(inside) <= reach)).any():
+                own, left_over = levels[around][inside].mean(0) - levels[around][ring].mean(0)
+                if abs(own) >= LEAST_CONTRAST:
+                    yield Kept(kind, pixels, float(left_over / own))
+
+
+def ranked_counts(likelihood: NDArray[np.floating], truth: Mask, bins: int = 4096) -> NDArray[np.int64]:
+    """The healthy and the labelled pixels at each likelihood, in equal steps of log-odds from the highest."""
+    chance = likelihood.astype(float).clip(1e-7, 1 - 1e-7)
+    steps = ((0.5 - np.log(chance / (1 - chance)) / 33) * bins).astype(int)
+    return np.bincount(truth * bins + steps, minlength=2 * bins).reshape(2, bins)
+
+
+def average_precision(counts: NDArray[np.int64]) -> float:
+    """From `ranked_counts`, which add up over images."""
+    if not counts[1].any():
+        return np.nan
+    precision = counts[1].cumsum() / counts.sum(0).cumsum().clip(min=1)
+    return float(precision @ counts[1] / counts[1].sum())
