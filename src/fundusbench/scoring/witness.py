@@ -63,11 +63,15 @@ class Witness:
         return float((shared / np.sqrt((own + LEAST_ENERGY) * (other + LEAST_ENERGY)))[self.overlap].mean())
 
     def centreline(self, vessels: Mask, apart_from: Mask | None = None) -> Centreline:
-        """Within the overlap. With `apart_from`, only where that map has no vessel nearby."""
-        pixels = skeletonize(vessels) & self.overlap
+        """Within the overlap. With `apart_from`, only where that map has no vessel nearby.
+
+        Chance is the dark share of just those places. Over the whole overlap it would count the known
+        vessels too, and a clear witness would put invented vessels well under 0.
+        """
+        places = self.overlap
         if apart_from is not None:
-            pixels &= distance_to(apart_from) > max(NEAR * self.scale, 1)
-        chance = self.dark[self.overlap].mean()
+            places = places & (distance_to(apart_from) > max(NEAR * self.scale, 1))
+        pixels, chance = skeletonize(vessels) & places, self.dark[places].sum() / (places.sum() + 1)
         return Centreline(pixels, float((self.dark[pixels].sum() - chance * pixels.sum()) / (1 - chance)))
 
 
