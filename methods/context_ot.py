@@ -75,6 +75,10 @@ class Method(WassersteinGAN):
     def setup(self, aids: Aids) -> None:
         self.features = frozen(feature_network(self.settings.pretrained, aids.pretrained), aids.device)
 
+    def schedule(self, fraction: float) -> float:
+        """The authors' rate never drops."""
+        return 1.0
+
     def costs(self, batch: Batch, output: Tensor, progress: Progress) -> dict[str, Tensor]:
         return {"context": self.settings.lambda_context * self.context(output, batch.low)}
 

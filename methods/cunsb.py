@@ -11,6 +11,7 @@ Follows the authors' code, Retinal-Research/CUNSB-RFIE, except that:
   distribution and saves a third of G's passes. A batch of one uses its own pair, turned upside down.
 - Layers that no loss reaches are left out: each snake's second kernel, and four of the six NCE heads.
 - Training lasts 100 + 100 epochs, not 200 + 200, to match the other methods.
+- `adds_input` adds G's input before its tanh. Without it, a short run is spent on learning to copy.
 """
 
 import math
@@ -25,7 +26,7 @@ from torch.optim import Adam, Optimizer
 
 from fundusbench.method import Batch, Progress, Trainable, Update
 from fundusbench.nn.compiling import compilable
-from fundusbench.nn.losses import least_squares, linear_decay, ssim
+from fundusbench.nn.losses import least_squares, linear_decay, patch_nce, projection_head, ssim
 from fundusbench.settings import MixedPrecisionSettings
 
 META = {
@@ -43,6 +44,7 @@ class Settings(MixedPrecisionSettings):
     width: int = Field(default=32, gt=0, multiple_of=4)  # G's first stage; every network scales with it
     blocks: PositiveInt = 9  # residual blocks in the middle of G
     init_gain: PositiveFloat = 0.02  # of the Xavier initialisation
+    adds_input: bool = False  # for short runs: G starts as a copy of its input
     tau: PositiveFloat = 0.01  # variance of the bridge
     patches: PositiveInt = 256  # positions that NCE compares in each tapped stage
     lambda_sb: NonNegativeFloat = 1.0
@@ -53,7 +55,6 @@ class Settings(MixedPrecisionSettings):
 TIMES = (0.0, 0.5, 0.74, 0.86, 0.94, 1.0)
 STEPS = len(TIMES) - 1
 TAPPED = 2  # encoder stages that NCE reads
-TEMPERATURE = 0.07
 SIDE_TAPS = (-4, -3, -2, -1, 1, 2, 3, 4)  # a snake's centre tap never moves, so it needs no sampling
 
 
@@ -168,8 +169,9 @@ class Residual(nn.Module):
 class Generator(nn.Module):
     """G(x, i, z), from and to images in [-1, 1]. Only `decode` depends on the step i and the noise z."""
 
-    def __init__(self, width: int, blocks: int) -> None:
+    def __init__(self, width: int, blocks: int, adds_input: bool) -> None:
         super().__init__()
+        self.adds_input = adds_input
         c = 8 * width
         self.encoder = nn.ModuleList(Stage(a, b) for a, b in pairwise((3, width, 2 * width, 4 * width, c)))
         self.middle = nn.ModuleList(Residual(c) for _ in range(blocks))
@@ -184,10 +186,11 @@ class Generator(nn.Module):
             features.append(stage(blur_pool(features[-1]) if features else x))
         return features
 
-    def decode(self, features: list[Tensor], step: int) -> Tensor:
+    def decode(self, x: Tensor, features: list[Tensor], step: int) -> Tensor:
         z = torch.randn(features[-1].shape[:2], device=features[-1].device)
         embeddings = self.step(step), self.noise(z * (z.square().mean(1, keepdim=True) + 1e-8).rsqrt())
-        return self.draw(features, *embeddings)
+        drawn = self.draw(features, *embeddings)
+        return (x + drawn).clamp(-1, 1) if self.adds_input else drawn.tanh()
 
     @compilable  # once for all five steps, since it sees only their embeddings
     def draw(self, features: list[Tensor], step: Tensor, noise: Tensor) -> Tensor:
@@ -196,7 +199,7 @@ class Generator(nn.Module):
             x = block(x, step, noise)
         for stage, skip in zip(self.decoder, reversed(skips), strict=True):
             x = stage(torch.cat([F.interpolate(x, skip.shape[2:], mode="bilinear"), skip], 1))
-        return self.head(x).float().tanh()
+        return self.head(x).float()
 
 
 class Critic(nn.Module):
@@ -228,18 +231,6 @@ def bridge(x: Tensor, target: Tensor, step: int, tau: float) -> Tensor:
     return x.lerp(target, share) + math.sqrt(tau * interval * (1 - share)) * torch.randn_like(x)
 
 
-def patch_nce(head: nn.Module, source: Tensor, output: Tensor, patches: int) -> Tensor:
-    """Each sampled vector of `output` must pick out the vector at the same place in `source`."""
-    places = torch.randperm(source.shape[2] * source.shape[3], device=source.device)[:patches]
-
-    def project(features: Tensor) -> Tensor:
-        return F.normalize(head(features.flatten(2).mT.index_select(1, places)), dim=2)
-
-    with torch.no_grad():
-        keys = project(source)
-    return -(project(output) @ keys.mT / TEMPERATURE).log_softmax(2).diagonal(dim1=1, dim2=2).mean()
-
-
 class Method(Trainable):
     settings: Settings
     training_only = ("discriminator", "energy", "heads")
@@ -247,12 +238,9 @@ class Method(Trainable):
     def __init__(self, settings: Settings, size: int) -> None:
         super().__init__(settings, size)
         width = settings.width
-        self.generator = Generator(width, settings.blocks)
+        self.generator = Generator(width, settings.blocks, settings.adds_input)
         self.discriminator, self.energy = Critic(3, 2 * width), Critic(12, 2 * width)
-        self.heads = nn.ModuleList(
-            nn.Sequential(nn.Linear(width * 2**stage, 8 * width), nn.ReLU(), nn.Linear(8 * width, 8 * width))
-            for stage in range(TAPPED)
-        )
+        self.heads = nn.ModuleList(projection_head(width * 2**stage, 8 * width) for stage in range(TAPPED))
         for layer in self.modules():
             if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear):
                 nn.init.xavier_normal_(layer.weight, settings.init_gain)
@@ -260,10 +248,13 @@ class Method(Trainable):
                     nn.init.zeros_(layer.bias)
             elif isinstance(layer, nn.BatchNorm2d):
                 nn.init.normal_(layer.weight, 1, 0.02)
+        if settings.adds_input:
+            nn.init.xavier_normal_(self.generator.head.weight, 0.02)
 
     def enhance(self, low: Tensor) -> Tensor:
         """The first of the chain's five outputs, which is the one that the authors' code scores."""
-        return (self.generator.decode(self.generator.encode(2 * low - 1), 0) + 1) / 2
+        x = 2 * low - 1
+        return (self.generator.decode(x, self.generator.encode(x), 0) + 1) / 2
 
     def optimizers(self) -> dict[str, Optimizer]:
         groups = {
@@ -283,7 +274,7 @@ class Method(Trainable):
         for i in range(step + 1):
             with torch.set_grad_enabled(i == step):
                 features = self.generator.encode(x)
-                output = self.generator.decode(features, i)
+                output = self.generator.decode(x, features, i)
             if i == 0:
                 sources = [tapped.detach() for tapped in features[:TAPPED]]
             if i < step:

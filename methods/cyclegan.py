@@ -12,6 +12,7 @@ from torch.nn.functional import l1_loss
 from torch.optim import Optimizer, RMSprop
 
 from fundusbench.method import Batch, Progress, Trainable, Update
+from fundusbench.nn.critic import PatchGAN, judged
 from fundusbench.nn.generator import Generator
 from fundusbench.nn.losses import least_squares, step_decay
 from fundusbench.settings import MixedPrecisionSettings
@@ -29,14 +30,6 @@ class Settings(MixedPrecisionSettings):
     lambda_cycle: NonNegativeFloat = 10
     lambda_idt: NonNegativeFloat = 5
     history: PositiveInt = 50
-
-
-class PatchGAN(nn.Sequential):
-    def __init__(self, width: int) -> None:
-        layers: list[nn.Module] = [nn.Conv2d(3, width, 4, 2, 1), nn.LeakyReLU(0.2)]
-        for wide in (2 * width, 4 * width, 8 * width):
-            layers += [nn.Conv2d(wide // 2, wide, 4, 2, 1), nn.InstanceNorm2d(wide), nn.LeakyReLU(0.2)]
-        super().__init__(*layers, nn.ZeroPad2d((1, 0, 1, 0)), nn.Conv2d(8 * width, 1, 4, padding=1))
 
 
 class History(nn.Module):
@@ -103,8 +96,3 @@ class Method(Trainable):
         seen = progress.step * len(x)
         yield "clean_judge", judged(self.clean_judge, y, self.clean_history(fake_y, seen))
         yield "low_judge", judged(self.low_judge, x, self.low_history(fake_x, seen))
-
-
-def judged(judge: PatchGAN, real: Tensor, fake: Tensor) -> dict[str, Tensor]:
-    real_scores, fake_scores = judge(torch.cat([real, fake])).chunk(2)
-    return {"real": least_squares(real_scores, True) / 2, "fake": least_squares(fake_scores, False) / 2}

@@ -86,8 +86,8 @@ def test_chain_matches_plain_passes(step):
     generator, plain = method.generator, x
     torch.manual_seed(1)
     for i in range(step):
-        plain = cunsb.bridge(plain, generator.decode(generator.encode(plain), i), i, 0.01)
-    expected = plain, generator.decode(generator.encode(plain), step), generator.encode(x)[:2]
+        plain = cunsb.bridge(plain, generator.decode(plain, generator.encode(plain), i), i, 0.01)
+    expected = plain, generator.decode(plain, generator.encode(plain), step), generator.encode(x)[:2]
     torch.manual_seed(1)
     state, output, sources = method.chain(x, step)
     torch.testing.assert_close((state, output, sources), expected)
@@ -95,36 +95,24 @@ def test_chain_matches_plain_passes(step):
     assert not any(tensor.requires_grad for tensor in (state, *sources))
 
 
-def test_patch_nce_matches_a_literal_cross_entropy():
-    head = torch.nn.Linear(5, 7)
-    source, output = (torch.randn(2, 5, 2, 3, requires_grad=True) for _ in range(2))
-    places, expected = list(product(range(2), range(3))), []
-    for image, (i, j) in product(range(2), places):
-        query = head(output[image, :, i, j])
-        scores = {p: (F.cosine_similarity(query, head(source[image, :, *p]), 0) / 0.07).exp() for p in places}
-        expected.append(-(scores[i, j] / sum(scores.values())).log())
-    loss = cunsb.patch_nce(head, source, output, patches=256)
-    torch.testing.assert_close(loss, torch.stack(expected).mean())
-    loss.backward()
-    assert source.grad is None
-
-
-def test_patch_nce_of_featureless_maps_is_chance():
-    flat = torch.ones(1, 4, 8, 8)
-    assert cunsb.patch_nce(torch.nn.Identity(), flat, flat, patches=10).item() == pytest.approx(math.log(10))
-
-
 def test_generator_depends_on_the_step_and_the_noise():
     generator = build("cunsb", NARROW, 32).generator
-    features = generator.encode(torch.rand(1, 3, 32, 32))
+    x = torch.rand(1, 3, 32, 32)
+    features = generator.encode(x)
 
     def output(step, seed):
         torch.manual_seed(seed)
-        return generator.decode(features, step)
+        return generator.decode(x, features, step)
 
     assert torch.equal(output(0, 0), output(0, 0))
     assert not torch.allclose(output(0, 0), output(1, 0))
     assert not torch.allclose(output(0, 0), output(0, 1))
+
+
+def test_a_generator_that_adds_its_input_starts_as_a_copy():
+    low = torch.rand(2, 3, 32, 32)
+    output = build("cunsb", NARROW | {"adds_input": True}, 32).enhance(low)
+    assert 0 < (output - low).abs().max() < 0.05
 
 
 def test_critic_gives_30_by_30_scores_at_256_px():

@@ -1,9 +1,14 @@
+import math
+from itertools import product
+
 import pytest
 import pytorch_msssim
 import torch
 from pytorch_msssim.ssim import _fspecial_gauss_1d, _ssim
+from torch.nn import functional as F
 
-from fundusbench.nn.losses import ms_ssim, ssim
+from fundusbench.method import build
+from fundusbench.nn.losses import ms_ssim, patch_nce, ssim
 
 
 def pair(height, width):
@@ -59,3 +64,29 @@ def test_small_images_use_the_scales_that_fit(shape, scales):
 def test_opposite_images_have_a_finite_gradient():
     a, _ = pair(64, 64)
     assert torch.autograd.grad(ms_ssim(a, 1 - a.detach()), a)[0].isfinite().all()
+
+
+def test_patch_nce_matches_a_literal_cross_entropy():
+    torch.manual_seed(0)
+    head = torch.nn.Linear(5, 7)
+    source, output = (torch.randn(2, 5, 2, 3, requires_grad=True) for _ in range(2))
+    places, expected = list(product(range(2), range(3))), []
+    for image, (i, j) in product(range(2), places):
+        query = head(output[image, :, i, j])
+        scores = {p: (F.cosine_similarity(query, head(source[image, :, *p]), 0) / 0.07).exp() for p in places}
+        expected.append(-(scores[i, j] / sum(scores.values())).log())
+    loss = patch_nce(head, source, output, patches=256)
+    torch.testing.assert_close(loss, torch.stack(expected).mean())
+    loss.backward()
+    assert source.grad is None
+
+
+def test_patch_nce_of_featureless_maps_is_chance():
+    flat = torch.ones(1, 4, 8, 8)
+    assert patch_nce(torch.nn.Identity(), flat, flat, patches=10).item() == pytest.approx(math.log(10))
+
+
+@pytest.mark.parametrize(("name", "late"), [("context_ot", 1), ("ott", 0.1)])
+def test_only_context_aware_ots_rate_never_drops(name, late):
+    method = build(name, {"widths": [4, 6, 8], "critic_width": 4}, 32)
+    assert [method.schedule(fraction) for fraction in (0, 0.49, 0.5, 0.99)] == [1, 1, late, late]

@@ -1,7 +1,9 @@
 """Loss terms and schedules that several methods share."""
 
+import math
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fundusbench.nn.compiling import compilable
@@ -10,6 +12,7 @@ from fundusbench.precision import full_precision
 WINDOW, SIGMA = 11, 1.5
 C1, C2 = 0.01**2, 0.03**2
 SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+TEMPERATURE = 0.07  # of the patch contrastive loss
 
 
 def _window_matrix(side: int, like: Tensor) -> Tensor:
@@ -59,6 +62,31 @@ def least_squares(scores: Tensor, real: bool) -> Tensor:
     return (scores.float() - float(real)).square().mean()
 
 
+def projection_head(channels: int, width: int) -> nn.Sequential:
+    """Maps one layer's feature vectors to where `patch_nce` compares them."""
+    return nn.Sequential(nn.Linear(channels, width), nn.ReLU(), nn.Linear(width, width))
+
+
+def patch_nce_terms(head: nn.Module, source: Tensor, output: Tensor, patches: int) -> tuple[Tensor, Tensor]:
+    """Each sampled vector of `output` must pick out the vector at the same place in `source`.
+
+    Returns the cross-entropy of each image at each place, and the places as indices of the flattened map.
+    """
+    places = torch.randperm(source.shape[2] * source.shape[3], device=source.device)[:patches]
+
+    def project(features: Tensor) -> Tensor:
+        return F.normalize(head(features.flatten(2).mT.index_select(1, places)), dim=2)
+
+    with torch.no_grad():
+        keys = project(source)
+    return -(project(output) @ keys.mT / TEMPERATURE).log_softmax(2).diagonal(dim1=1, dim2=2), places
+
+
+def patch_nce(head: nn.Module, source: Tensor, output: Tensor, patches: int) -> Tensor:
+    """The patch contrastive loss, with every place counting alike."""
+    return patch_nce_terms(head, source, output, patches)[0].mean()
+
+
 def step_decay(fraction: float) -> float:
     """Constant for the first half of training, then a tenth of that."""
     return 1.0 if fraction < 0.5 else 0.1
@@ -67,3 +95,8 @@ def step_decay(fraction: float) -> float:
 def linear_decay(fraction: float) -> float:
     """Constant for the first half of training, then falling linearly to 0."""
     return min(1.0, 2 * (1 - fraction))
+
+
+def cosine_decay(fraction: float) -> float:
+    """Half a cosine, from 1 to 0."""
+    return (1 + math.cos(math.pi * fraction)) / 2
