@@ -6,7 +6,7 @@ Follows the authors' code, joanshen0508/Fundus-correction-cofe-Net, except that:
   separate download. Its labels were not released, so S_N labels the clean image.
 - The released training step lacks the artifact branch. Here its map regresses on the degradation's spots.
 - The optic-disc term is left out, because the disc boxes were not released.
-- It trains on the benchmark's pairs, not on the released degradation, to see what the other methods see.
+- Every sample is degraded anew, as there, but by the benchmark's model and not with the older constants.
 - The released network needs 192 px. Below that the pyramid's windows shrink to fit, and below 64 px the
   encoder's last stage keeps its size, so that BatchNorm has more than one pixel.
 - Away from the paper's width, the initial weights are rescaled to keep each layer's gain.
@@ -38,6 +38,7 @@ META = {
     "supervision": "paired",
     "citation": "cofe-Net, https://github.com/joanshen0508/Fundus-correction-cofe-Net",
     "segmenter": True,
+    "sides": {"multiple_of": 32},
 }
 
 
@@ -45,6 +46,8 @@ class Settings(MixedPrecisionSettings):
     samples: PositiveInt = 1_500_000
     batch_size: PositiveInt = 2
     learning_rate: PositiveFloat = 1e-4
+    flips: bool = False
+    fresh_degradations: bool = True
     scale: PositiveInt = 2
     pretrained: str | None = "resnet34"
     width: int = Field(default=32, ge=4, multiple_of=2)  # of the first stage; every branch scales with it
@@ -68,23 +71,36 @@ def up(a: int, b: int) -> nn.ConvTranspose2d:
 
 
 def halve(x: Tensor) -> Tensor:
+    """For masks."""
     return F.avg_pool2d(x, 2)
+
+
+def half_size(images: Tensor) -> Tensor:
+    """Bicubic, as Pillow has it."""
+    return F.interpolate(images, scale_factor=0.5, mode="bicubic", antialias=True).clamp(0, 1)
+
+
+class Norm(nn.BatchNorm2d):
+    """BatchNorm that at inference takes each image's own statistics, as the authors' test script does."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x) if self.training else F.instance_norm(x, weight=self.weight, bias=self.bias)
 
 
 def resnet(width: int, blocks: tuple[int, ...], last_stride: int) -> nn.Sequential:
     """A ResNet without its classifier, under torchvision's names. Torchvision's own has a fixed width."""
     layers: OrderedDict[str, nn.Module] = OrderedDict(
         conv1=nn.Conv2d(3, width, 7, stride=2, padding=3, bias=False),
-        bn1=nn.BatchNorm2d(width),
+        bn1=Norm(width),
         relu=nn.ReLU(inplace=True),
         maxpool=nn.MaxPool2d(3, stride=2, padding=1),
     )
     a = width
     for stage, (count, stride) in enumerate(zip(blocks, (1, 2, 2, last_stride), strict=True)):
         b = width * 2**stage
-        skip = nn.Sequential(nn.Conv2d(a, b, 1, stride, bias=False), nn.BatchNorm2d(b)) if stage else None
-        rest = (BasicBlock(b, b) for _ in range(count - 1))
-        layers[f"layer{stage + 1}"] = nn.Sequential(BasicBlock(a, b, stride, skip), *rest)
+        skip = nn.Sequential(nn.Conv2d(a, b, 1, stride, bias=False), Norm(b)) if stage else None
+        rest = (BasicBlock(b, b, norm_layer=Norm) for _ in range(count - 1))
+        layers[f"layer{stage + 1}"] = nn.Sequential(BasicBlock(a, b, stride, skip, norm_layer=Norm), *rest)
         a = b
     return nn.Sequential(layers)
 
@@ -93,7 +109,7 @@ def decoder_block(a: int, b: int, stride: int = 2) -> nn.Sequential:
     c = a // 4
     convs = nn.Conv2d(a, c, 1), nn.ConvTranspose2d(c, c, 3, stride, 1, stride - 1), nn.Conv2d(c, b, 1)
     return nn.Sequential(
-        *(m for conv in convs for m in (conv, nn.BatchNorm2d(conv.out_channels), nn.ReLU(inplace=True)))
+        *(m for conv in convs for m in (conv, Norm(conv.out_channels), nn.ReLU(inplace=True)))
     )
 
 
@@ -178,7 +194,7 @@ class Correction(nn.Module):
         return self.head(x).float().sigmoid()
 
     def forward(self, low: Tensor, artifacts: Tensor, guides: list[Tensor]) -> tuple[Tensor, Tensor]:
-        half = halve(low)
+        half = half_size(low)
         coarse = self.correct(half, half, F.max_pool2d(artifacts, 2), [F.max_pool2d(d, 2) for d in guides])
         return coarse, self.correct(low, self.enlarge(coarse), artifacts, guides)
 
@@ -189,11 +205,6 @@ class Method(Trainable):
 
     def __init__(self, settings: Settings, size: int) -> None:
         super().__init__(settings, size)
-        if size % 32:
-            raise BenchError(
-                f"cofe-Net would get images of {size} px, but needs a multiple of 32. "
-                "Change the preset's image size or cofenet's `scale`."
-            )
         self.vessels = VesselBranch(settings.width, settings.encoder_blocks, size)
         self.artifacts = artifact_branch(settings.width)
         self.correction = Correction(settings.width, settings.blocks)
@@ -270,7 +281,7 @@ class Method(Trainable):
         vessels = F.binary_cross_entropy_with_logits(logits, self.label(clean), weight=mask)
         return {
             "fine": ((fine - clean).abs() * mask).mean(),
-            "coarse": ((coarse - halve(clean)).abs() * halve(mask)).mean(),
+            "coarse": ((coarse - half_size(clean)).abs() * halve(mask)).mean(),
             "vessels": self.settings.lambda_vessels * vessels,
             "spots": self.settings.lambda_spots * F.mse_loss(artifacts, halve(spots)),
         }

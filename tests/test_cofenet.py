@@ -1,10 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.nn import functional as F
 from torchvision.models import resnet34
 
+from benchmarks.drawn import drawn_training
 from fundusbench.errors import BenchError
 from fundusbench.method import Aids, Batch, Progress, build, place
 from fundusbench.methods import cofenet
@@ -40,9 +43,9 @@ def test_parameter_counts_at_paper_width(paper):
 
 
 def test_pretrained_encoder_is_torchvisions_resnet34(paper):
-    reference, x = resnet34().eval(), torch.rand(1, 3, 64, 64)
+    reference, x = resnet34(), torch.rand(1, 3, 64, 64)
     paper.setup(Aids(CPU, green, reference.state_dict()))
-    expected = torch.nn.Sequential(*list(reference.children())[:-2])(x)
+    expected = torch.nn.Sequential(*list(reference.children())[:-2])(x)  # in training mode, on one image
     torch.testing.assert_close(paper.vessels.encoder(x), expected)
 
 
@@ -52,11 +55,6 @@ def test_pretrained_encoder_must_fit(change):
         method = build("cofenet", change, 64)
     with pytest.raises(BenchError, match="pretrained: null"):
         method.setup(Aids(CPU, green, {"conv1.weight": torch.zeros(64, 3, 7, 7)}))
-
-
-def test_size_must_be_a_multiple_of_32():
-    with pytest.raises(BenchError, match="48 px"):
-        build("cofenet", NARROW, 48)
 
 
 @pytest.mark.parametrize("size", [32, 64, 192])
@@ -114,3 +112,34 @@ def test_identity_initialisation_starts_near_the_input():
     low = torch.rand(2, 3, 64, 64)
     output = build("cofenet", NARROW | {"init": "identity"}, 64).enhance(low)
     assert (output - low).abs().mean() < 0.08
+
+
+def test_inference_is_training_mode_on_one_image_at_a_time():
+    method, low = place(build("cofenet", NARROW, 96), CPU), torch.rand(2, 3, 96, 96)
+    low[1] *= 0.3
+    alone = [method.train().vessels(image)[0] for image in low.split(1)]
+    before = {key: value.clone() for key, value in method.state_dict().items()}
+    torch.testing.assert_close(method.eval().vessels(low)[0], torch.cat(alone), atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(method.state_dict(), before)
+
+
+def test_weights_stored_with_plain_batchnorm_still_load(monkeypatch):
+    method = build("cofenet", NARROW, 32)
+    monkeypatch.setattr(cofenet, "Norm", torch.nn.BatchNorm2d)
+    stored = build("cofenet", NARROW, 32).weights()
+    method.load_state_dict(stored)
+    torch.testing.assert_close(method.weights(), stored)
+
+
+def test_the_half_size_copy_is_pillows_bicubic():
+    image = torch.rand(32, 32)
+    expected = np.array(Image.fromarray(image.numpy()).resize((16, 16), Image.Resampling.BICUBIC))
+    torch.testing.assert_close(cofenet.half_size(image[None, None])[0, 0], torch.from_numpy(expected))
+
+
+def test_every_sample_is_degraded_anew_and_not_flipped(tmp_path):
+    settings = NARROW | {"scale": 1, "batch_size": 5}  # all the drawn photographs
+    first, second = map(drawn_training("cofenet", settings, tmp_path, 32, CPU).batches, (0, 1))
+    same_photograph = (first.clean[:, None] == second.clean).flatten(2).all(2)
+    assert same_photograph.sum() == 5
+    assert not (first.low[:, None] == second.low).flatten(2).all(2).any()
