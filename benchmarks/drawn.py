@@ -32,9 +32,12 @@ NARROW: dict[str, Values] = {
     "context_ot": {**WASSERSTEIN, "pretrained": "resnet18"},
     "cunsb": {"width": 4, "blocks": 1, "init_gain": 1},
     "cyclegan": {**WASSERSTEIN, "history": 3},
+    "gfenet": {"widths": [4, 8]},
     "otre": WASSERSTEIN,
     "ott": WASSERSTEIN,
+    "pcenet": {"widths": [4, 4, 8, 8], "group_size": 2},
     "relight": {"lighting_widths": [16, 16], "detail_widths": [8, 16], "patterns": 4},
+    "scrnet": {"widths": [4, 8]},
     "wgan": WASSERSTEIN,
 }
 """What each trained method changes in its published settings, to be small."""
