@@ -8,8 +8,8 @@ from pydantic import PositiveInt
 
 from fundusbench.data.images import Image
 from fundusbench.data.sources.inventory import LESIONS, Lesion
-from fundusbench.scoring.lesions import average_precision, ranked_counts
 from fundusbench.scoring.pooled import pooled
+from fundusbench.scoring.ranking import Ranking, average_precision
 from fundusbench.settings import SegmenterSettings
 from fundusbench.task import Evaluation, Images, Scores
 from fundusbench.training.vessels import predict, train_segmenter
@@ -51,10 +51,12 @@ def evaluate(evaluation: Evaluation, settings: Settings) -> Scores:
         name, state = f"{evaluation.name} ({kind})", evaluation.state / kind
         training = train_segmenter(name, examples, settings, evaluation.seed, device, state)
         maps = predict(training.learner.eval(), evaluation.outputs("test"), device)
-        images = zip(maps, test["lesions"][..., channel] > 127, test["mask"] > 127, strict=True)
-        counts[f"ap_{kind}"] = np.array(
-            [ranked_counts(each[field], truth[field]) for each, truth, field in images]
-        )
+        truths, fields = test["lesions"][..., channel] > 127, test["mask"] > 127
+        images = [
+            (each[field], truth[field]) for each, truth, field in zip(maps, truths, fields, strict=True)
+        ]
+        ranking = Ranking(level[lesion] for level, lesion in images)
+        counts[f"ap_{kind}"] = np.array([ranking.counts(*image) for image in images])
     return pooled(
         [row["patient"] for row in test.rows],
         lambda chosen: {name: average_precision(each[chosen].sum(0)) for name, each in counts.items()},

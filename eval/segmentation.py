@@ -8,9 +8,9 @@ standard error. The columns `*_alone` hold each image's own score.
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 from fundusbench.scoring.fidelity import Mask
+from fundusbench.scoring.ranking import Counts, Ranking, auc, average_precision
 from fundusbench.scoring.segmentation import has_failed
 from fundusbench.settings import SegmenterSettings
 from fundusbench.task import Evaluation, Scores
@@ -68,25 +68,28 @@ def evaluate(evaluation: Evaluation, settings: Settings) -> Scores:
     maps = np.stack(predict(training.learner.eval(), evaluation.outputs("test"), device))
     labels, masks = test["label"] > 127, test["mask"] > 127
     np.save(evaluation.output / "vessels.npy", found := (maps > 0.5) & masks)  # for Fig. 2
-    scores, failed = pooled_scores(maps, labels, masks), map(has_failed, found, labels & masks)
-    return [row | each | {"failed": lost} for row, each, lost in zip(test.rows, scores, failed, strict=True)]
+    rows, failed = pooled_scores(maps, labels, masks), map(has_failed, found, labels & masks)
+    return [row | each | {"failed": lost} for row, each, lost in zip(test.rows, rows, failed, strict=True)]
 
 
 def pooled_scores(maps: NDArray[np.floating], labels: Mask, masks: Mask) -> Scores:
-    order = maps[masks].argsort()  # once, so that each of scikit-learn's own sorts is quick
-    likelihood, truth, image = maps[masks][order], labels[masks][order], masks.nonzero()[0][order]
+    images = [(each[mask], label[mask]) for each, label, mask in zip(maps, labels, masks, strict=True)]
+    ranking = Ranking(level[vessel] for level, vessel in images)
+    ranked = np.array([ranking.counts(*image) for image in images])
+    confusion = np.array([np.bincount(2 * vessel + (level > 0.5), minlength=4) for level, vessel in images])
 
-    def scores(chosen: Mask) -> NDArray[np.float64]:
-        vessel, level = truth[chosen], likelihood[chosen]
-        if vessel.all() or not vessel.any():
-            return np.full(len(NAMES), np.nan)
-        tn, fp, fn, tp = np.bincount(2 * vessel + (level > 0.5), minlength=4)
-        ranking = roc_auc_score(vessel, level), average_precision_score(vessel, level)
-        return np.array([*ranking, 2 * tp / (2 * tp + fp + fn), tn / (tn + fp)])
-
-    without = np.nan_to_num([scores(image != index) for index in range(len(maps))])
-    pseudo = scores(image >= 0) + (len(maps) - 1) * (without.mean(0) - without)
+    every = ranked.sum(0), confusion.sum(0)
+    without = np.nan_to_num(
+        [scores(every[0] - a, every[1] - b) for a, b in zip(ranked, confusion, strict=True)]
+    )
+    pseudo = scores(*every) + (len(maps) - 1) * (without.mean(0) - without)
+    alone = np.array([*map(scores, ranked, confusion)])
     columns = [*NAMES, *(f"{name}_alone" for name in NAMES)]
-    return [
-        dict(zip(columns, [*each, *scores(image == index)], strict=True)) for index, each in enumerate(pseudo)
-    ]
+    return [dict(zip(columns, row, strict=True)) for row in np.hstack([pseudo, alone])]
+
+
+def scores(ranked: Counts, confusion: Counts) -> NDArray[np.float64]:
+    tn, fp, fn, tp = confusion
+    if not (tn + fp and fn + tp):
+        return np.full(len(NAMES), np.nan)
+    return np.array([auc(ranked), average_precision(ranked), 2 * tp / (2 * tp + fp + fn), tn / (tn + fp)])

@@ -9,15 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from scipy.stats import spearmanr
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from torchmetrics.image.fid import FrechetInceptionDistance
 from torchmetrics.image.kid import poly_mmd
 
 from fundusbench.errors import BenchError
 from fundusbench.eval import fid, grading, kid
 from fundusbench.nn import pretrained
-from fundusbench.scoring.lesions import average_precision, contrast_kept, ranked_counts
+from fundusbench.scoring.lesions import contrast_kept
 from fundusbench.scoring.pooled import MOST_GROUPS, pooled
+from fundusbench.scoring.ranking import Ranking, auc, average_precision
 from fundusbench.scoring.statistics import rank_correlation
 
 seeds = st.integers(0, 2**32 - 1)
@@ -89,14 +90,16 @@ def test_the_interval_of_a_pooled_ratio_covers_the_truth():
     assert len(rows) == MOST_GROUPS and 0.92 < covered / 300 < 0.98
 
 
-@given(seeds)
-def test_average_precision_from_counts_is_scikit_learns(seed):
-    random = np.random.default_rng(seed)
-    truth = random.random((3, 2000)) < 0.03
-    likelihood = 1 / (1 + np.exp(4 - 3 * truth - 2 * random.standard_normal(truth.shape)))
-    counts = sum(map(ranked_counts, likelihood, truth))
-    expected = average_precision_score(truth.ravel(), likelihood.ravel())
-    assert average_precision(counts) == pytest.approx(expected, abs=2e-3)
+@pytest.mark.parametrize(
+    ("pixels", "digits", "error"), [(2000, 9, 1e-12), (2000, 1, 1e-12), (200_000, 9, 1e-4)]
+)
+def test_scores_from_counts_are_scikit_learns_also_with_ties(pixels, digits, error):
+    random = np.random.default_rng(0)
+    truth = random.random((3, pixels)) < 0.12
+    likelihood = (1 / (1 + np.exp(4 - 3 * truth - 2 * random.standard_normal(truth.shape)))).round(digits)
+    counts = sum(map(Ranking([likelihood[truth]]).counts, likelihood, truth))
+    for ours, theirs in ((auc, roc_auc_score), (average_precision, average_precision_score)):
+        assert ours(counts) == pytest.approx(theirs(truth.ravel(), likelihood.ravel()), abs=error)
 
 
 def test_a_lesions_contrast_is_a_ratio_of_logarithms():

@@ -114,7 +114,7 @@ def test_real_photographs_reach_their_tables(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     metrics = ["ssim", "witness", "lesions", "lesion_segmentation", "colour_gap", "own_grading"]
     changes = {"synthetic": DRAWN, "methods": ["identity", "clahe", "clean"], "metrics": metrics}
-    changes["judge"] = {"samples": 1200}
+    changes |= {"judge": {"samples": 1200}, "split": {"validation": 4, "test": 4}}
     follow(
         tmp_path, "A score of a whole set", size=64, tasks={"lesion_segmentation": {"samples": 8}}, **changes
     )

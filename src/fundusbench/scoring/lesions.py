@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from fundusbench.data.images import Image
 from fundusbench.data.sources.inventory import LESIONS, Lesion
@@ -46,18 +45,3 @@ def contrast_kept(before: Image, after: Image, labels: Mask, field: Mask) -> Ite
                 own, left_over = levels[around][inside].mean(0) - levels[around][ring].mean(0)
                 if abs(own) >= LEAST_CONTRAST:
                     yield Kept(kind, pixels, float(left_over / own))
-
-
-def ranked_counts(likelihood: NDArray[np.floating], truth: Mask, bins: int = 4096) -> NDArray[np.int64]:
-    """The healthy and the labelled pixels at each likelihood, in equal steps of log-odds from the highest."""
-    chance = likelihood.astype(float).clip(1e-7, 1 - 1e-7)
-    steps = ((0.5 - np.log(chance / (1 - chance)) / 33) * bins).astype(int)
-    return np.bincount(truth * bins + steps, minlength=2 * bins).reshape(2, bins)
-
-
-def average_precision(counts: NDArray[np.int64]) -> float:
-    """From `ranked_counts`, which add up over images."""
-    if not counts[1].any():
-        return np.nan
-    precision = counts[1].cumsum() / counts.sum(0).cumsum().clip(min=1)
-    return float(precision @ counts[1] / counts[1].sum())
