@@ -23,7 +23,8 @@ from fundusbench.data.field import Field, crop_photograph, find_field
 from fundusbench.data.images import read_image, shrink, write_png
 from fundusbench.errors import BenchError
 from fundusbench.method import build
-from fundusbench.restore import SHIPPED, Restorer, apply
+from fundusbench.restore import SHIPPED, Restorer
+from fundusbench.restoring.change import apply
 from fundusbench.scoring.fidelity import psnr
 from fundusbench.training.checkpoint import write_state
 
@@ -125,8 +126,22 @@ def test_strips_give_what_enlarging_whole_maps_does(width, height, margin):
     plain = torch.einsum("ijhw,hwj->hwi", a.unflatten(0, (3, 3)), image[:, margin : margin + width].float())
     plain = (plain + 255 * b.permute(1, 2, 0)).clamp(0, 255).numpy()
     assert (
-        np.abs(apply(image.numpy(), field, gains, offsets)[:, margin : margin + width] - plain).max() < 0.51
+        np.abs(
+            apply(image.numpy(), field, gains[None], offsets[None])[:, margin : margin + width] - plain
+        ).max()
+        < 0.51
     )
+
+
+def test_a_saved_jpeg_keeps_a_cameras_finest_detail(folder, restore):
+    large = cv2.resize(CLEAN[128:384, 128:384], None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
+    grain = np.random.default_rng(0).normal(0, 2, (*large.shape[:2], 1))
+    camera = PIL.Image.fromarray(np.uint8((0.8 * large + grain).clip(0, 255)))
+    camera.save("camera.jpg", quality=95, subsampling=2)
+    enhance(folder / "camera.jpg", folder / "result.jpg", None, None)
+    before, after = read_image("camera.jpg"), read_image("result.jpg")
+    assert detail_correlation(before, after) > 0.97
+    np.testing.assert_array_equal(cv2.imread("result.jpg")[..., ::-1], after)
 
 
 def test_a_grey_photograph_stays_grey(restore):
@@ -149,18 +164,19 @@ def test_the_command_keeps_names_skips_finished_files_and_names_failures(folder,
         "c.webp" in output
         and "cut.png" in output
         and "blank.png: no retina" in output
-        and "Enhanced 5" in output
+        and "empty eye.png: no retina" in output
+        and "Enhanced 4" in output
     )
+    shutil.rmtree(folder / "out/.fundusbench-copies")  # of the TIFFs, for the page
     made = files(folder / "out")
-    assert made.keys() == before.keys() - {"cut.png", "blank.png", "c.webp", "._a.jpg"} | {
+    assert made.keys() == before.keys() - {"cut.png", "blank.png", "empty eye.png", "c.webp", "._a.jpg"} | {
         ".fundusbench-enhanced"
     }
     for name in ("a.png", "sub folder/глаз.tiff", "<b>&.bmp"):
         assert psnr(read_image(folder / "out" / name), restore(FRAMED)) > 60
     assert PIL.Image.open(folder / "out/a.JPG").format == "JPEG"
     page = (folder / "review.html").read_text()
-    assert "&lt;b&gt;&amp;.bmp" in page and "<b>" not in page and "blank.png" in page
-    assert re.search("empty eye.png.*No retina found", page)
+    assert "<b>" not in page and "blank.png" in page and "empty eye.png" in page
 
     assert "Enhanced 0" in fundusbench(folder, "enhance", "in", "out", status=1)
     assert (files(folder / "out"), files(folder / "in")) == (made, before)

@@ -2,40 +2,36 @@
 
 The method sees the cropped eye at the size that it trained on. What it changed there is smooth next to
 a camera's pixels, so the change is enlarged and applied to the original. The photograph is never resampled.
+The guards in `restoring/` limit that change, whichever weights made it.
 """
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from threading import Lock
-from typing import TypeVar
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional as F
 
-from fundusbench.data.field import Field, crop, find_field
-from fundusbench.data.formats.colour import eight_bits
-from fundusbench.data.images import Image, read_image, read_pixels, shrink
+from fundusbench.data.images import read_image, read_pixels
 from fundusbench.errors import BenchError
 from fundusbench.method import Enhancer, build, place
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.plugins import discovery
+from fundusbench.restoring.change import CPU, Change, apply, continued, exposure, recoloured
+from fundusbench.restoring.photograph import Depth, Photograph
+from fundusbench.restoring.reflections import overcorrected, without_glints
+from fundusbench.restoring.retina import why_no_retina
+from fundusbench.restoring.signal import LIT
+from fundusbench.restoring.view import feathered
 from fundusbench.training import inference
 from fundusbench.training.checkpoint import load_trained, read_state
 from fundusbench.util.paths import PACKAGE
 
-__all__ = ["Restorer", "read_image", "read_pixels"]
+__all__ = ["Photograph", "Restorer", "read_image", "read_pixels", "why_no_retina"]
 
 SHIPPED = PACKAGE / "weights/relight/weights.safetensors"
-STRIP = 32  # rows at a time, so that the work stays in the processor's cache
-GLINT = 110  # grey levels above its surroundings, in a pixel's darkest channel
-CPU = torch.device("cpu")
-
-Depth = TypeVar("Depth", bound=np.uint8 | np.uint16)
 
 
 class Restorer:
@@ -48,41 +44,55 @@ class Restorer:
         # A method that draws noise takes turns with the one generator, so that its results repeat.
         self.turn = None if before.equal(torch.get_rng_state()) else Lock()
 
-    @torch.no_grad()
     def __call__(self, image: NDArray[Depth]) -> NDArray[Depth]:
-        image = np.ascontiguousarray(image)
-        if image.ndim != 3 or image.shape[2] != 3 or image.dtype not in (np.uint8, np.uint16):
-            raise BenchError(
-                f"need an H×W×3 array of uint8 or uint16, not {list(image.shape)} of {image.dtype}"
-            )
-        seen = eight_bits(image)
-        field = find_field(seen)
-        result = apply(image, field, *self.change(seen, field))
+        return self.enhance(Photograph(image))
+
+    @torch.no_grad()
+    def enhance(self, photograph: Photograph[Depth]) -> NDArray[Depth]:
+        image, field = photograph.pixels, photograph.field
+        result = apply(image, field, *guarded(self.change(photograph), photograph))
         if not np.ptp(image[::16, ::16], axis=2).any():  # a red-free photograph has no colour to restore
             np.copyto(result, result[..., 1:2].copy(), where=field.frame_mask()[..., None] > 0)
         return result
 
-    def change(self, image: Image, field: Field) -> tuple[Tensor, Tensor]:
-        """The colour matrices and offsets over the crop that turn the method's input into its output."""
-        view, inside = small_view(image, field, self.size)
-        low, mask = (to_tensor(array[None], CPU) for array in (without_glints(view, inside), inside))
+    def change(self, photograph: Photograph) -> Change:
+        """What the method does to the crop."""
+        view = photograph.view_at(self.size)
+        # A method that knows the surround by its blackness must not take a dark part of the field for it.
+        shown = np.maximum(without_glints(view.image, view.mask), view.mask[..., None] > 127)
+        low, mask = (to_tensor(array[None], CPU) for array in (shown, view.mask))
         with self.turn or nullcontext(), torch.random.fork_rng([], enabled=bool(self.turn)):
             if self.turn:
                 torch.default_generator.manual_seed(0)
             output, gains = self.run(low, mask)
-        scaled = F.interpolate(gains, self.size, mode="bicubic", antialias=True).unflatten(1, (3, 3))
-        offsets = output - (scaled * low[:, None]).sum(2)
-        return gains[0], continued(offsets, mask == 1)[0]
+        offsets = output - recoloured(low, gains)
+        return Change(gains, continued(offsets, mask == 1))
 
     @torch.no_grad()
     def run(self, low: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The method's output and gains. Each call gets a copy of the input, which it may edit."""
-        output, gains = inference.enhance(self.method, low.clone(), mask), self.method.gains(low.clone())
+        output = inference.enhance(self.method, low, mask)
+        gains = inference.with_mask(self.method.gains, low, mask)
         if not isinstance(gains, Tensor) or gains.ndim != 4 or gains.shape[:2] != (1, 9):
             raise BenchError("gains() must return a tensor of the shape N×9×h×w")
         if not gains.isfinite().all():
             raise BenchError("gains() returned values that are not finite")
         return output.float(), gains.float()
+
+
+def guarded(change: Change, photograph: Photograph) -> Change:
+    """The change, less any dark mark that it makes of a reflection and any retina that it paints."""
+    view, lost = photograph.view, photograph.no_signal
+    output = change.preview(view.image)
+    if (spoilt := overcorrected(view, output)).any():
+        change = change.towards(change.from_around(spoilt, lost.field), feathered(spoilt, 6))
+    if lost.shadow.any():  # it is brightened as the lit part is, so that it becomes no deeper than it was
+        lit = lost.field & (lost.light > LIT)
+        gain = output[lit].sum() / view.image[lit].sum() if lit.any() else 1
+        change = change.towards(exposure(max(gain, 1)), lost.shadow_weight())
+    if lost.glare.any():
+        change = change.towards(exposure(1), lost.glare_weight(view.image, change.preview(view.image)))
+    return change
 
 
 def load_method(weights: Path) -> tuple[Enhancer, int]:
@@ -100,64 +110,3 @@ def load_method(weights: Path) -> tuple[Enhancer, int]:
         )
     load_trained(method, name, weights, state["weights"])
     return method, state["size"]
-
-
-def small_view(image: Image, field: Field, size: int) -> tuple[Image, Image]:
-    """The crop and its mask, as the benchmark makes them."""
-    mask = field.mask()
-    return shrink(crop(image, field) & mask[..., None], size), shrink(mask, size)
-
-
-def without_glints(view: Image, mask: Image) -> Image:
-    """Paint out small white reflections, so that they come through as they are.
-
-    A method takes them for dust spots, and what it subtracts leaves a dark mark that looks like a lesion.
-    """
-    wide, narrow = (np.ones((len(view) // part | 1,) * 2, np.uint8) for part in (16, 50))
-    excess = cv2.morphologyEx(np.minimum.reduce(cv2.split(view)), cv2.MORPH_TOPHAT, wide)
-    edges = cv2.morphologyEx(excess, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    sharp = cv2.dilate(edges, wide) > GLINT  # an optic cup can be as bright, but fades gradually
-    glints = (excess > GLINT) & sharp & (cv2.erode(mask, wide, borderValue=(0,)) == 255)
-    if not glints.any():
-        return view
-    return np.asarray(
-        cv2.inpaint(view, cv2.dilate(glints.astype(np.uint8), narrow), 3, cv2.INPAINT_TELEA), np.uint8
-    )
-
-
-def continued(maps: Tensor, known: Tensor) -> Tensor:
-    """Carry `maps` a few pixels past the field's rim, where they are mixed with the black surround."""
-    both = torch.cat([maps * known, known], 1).contiguous(memory_format=torch.channels_last)
-    sums, counts = F.avg_pool2d(both, 7, 1, 3).split([3, 1], 1)
-    return maps.where(known, sums / counts.clamp_min(1e-6))
-
-
-def enlarging(cells: int, side: int, start: int, end: int) -> Tensor:
-    """Rows `start` to `end` of the matrix that resamples `cells` values to `side`."""
-    return F.interpolate(torch.eye(cells)[None, None], (side, cells), mode="bicubic", antialias=True)[
-        0, 0, start:end
-    ]
-
-
-def apply(image: NDArray[Depth], field: Field, gains: Tensor, offsets: Tensor) -> NDArray[Depth]:
-    """Within the field, each pixel becomes its own matrix times its colour, plus its own offset."""
-    (left, top, right, bottom), (x, y, side) = field.box, field.square
-    left, top, right, bottom = max(left, x), max(top, y), min(right, x + side), min(bottom, y + side)
-    result, white = image.copy(), np.iinfo(image.dtype).max
-    pixels = result[top:bottom, left:right]
-    inside = field.frame_mask()[top:bottom, left:right]
-
-    def strips(maps: Tensor) -> Iterator[Tensor]:
-        wide = maps @ enlarging(maps.shape[2], side, left - x, right - x).T
-        for down in enlarging(maps.shape[1], side, top - y, bottom - y).split(STRIP):
-            first, last = down.any(0).nonzero()[[0, -1], 0]
-            yield down[:, first : last + 1] @ wide[:, first : last + 1]
-
-    starts = range(0, len(pixels), STRIP)
-    for start, matrices, levels in zip(starts, strips(gains), strips(white * offsets + 0.5), strict=True):
-        rows = slice(start, start + STRIP)
-        for column, colour in enumerate(cv2.split(pixels[rows])):
-            levels.addcmul_(matrices[column::3], torch.from_numpy(colour).float())
-        changed = cv2.merge(list(levels.clamp_(0, white).numpy().astype(image.dtype)))
-        cv2.copyTo(changed, inside[rows], pixels[rows])
-    return result

@@ -2,24 +2,25 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Collection
 from pathlib import Path
 from threading import Lock
 
 import torch
+from tqdm import tqdm
 
 from fundusbench.cli.folders import Failures, photographs, real
-from fundusbench.cli.review import Review, check_page
-from fundusbench.data.formats.colour import eight_bits
+from fundusbench.cli.review import Review, Setting, check_page
 from fundusbench.data.formats.encoding import encode
 from fundusbench.data.images import naming, read_pixels
 from fundusbench.data.listing import stem
 from fundusbench.errors import BenchError
-from fundusbench.restore import SHIPPED, Restorer
+from fundusbench.restore import SHIPPED, Photograph, Restorer, why_no_retina
 from fundusbench.util.files import checksum, fingerprint, replacing
 
 # Raise this when an input can give another result than before, so that earlier results are checked.
-EDITION = 2
+EDITION = 3
 
 
 class Ledger:
@@ -43,7 +44,12 @@ class Ledger:
 
 
 def enhance(
-    source: Path, destination: Path, weights: Path | None, page: Path | None, bits: int | None = None
+    source: Path,
+    destination: Path,
+    weights: Path | None,
+    page: Path | None,
+    bits: int | None = None,
+    insist: bool = False,
 ) -> None:
     if page:
         check_page(page)
@@ -53,7 +59,7 @@ def enhance(
     inputs = {real(path) for path in targets}
     torch.set_num_threads(1 if len(targets) > 1 else torch_threads)  # several photographs fill the cores
     restore, model = Restorer(weights or SHIPPED), checksum(weights or SHIPPED)
-    review = Review() if page else None
+    review = Review(page, Setting(source, folder, weights, model)) if page else None
 
     def process(name: str) -> bool:
         """Whether there was anything left to do."""
@@ -67,15 +73,22 @@ def enhance(
         finished = (present, origin) in ledger.entries
         if finished and not review:
             return False
-        before = read_pixels(path, bits=bits)
+        pixels = read_pixels(path, bits=bits)
         with naming(path):
-            if finished:
-                after = read_pixels(target, bits=16)
-            else:
-                after = restore(before)
-                finished = not save(encode(after, target, path), target, origin, present)
-            if review:
-                review.add(str(target.relative_to(folder)), eight_bits(before), eight_bits(after))
+            photograph = Photograph(pixels, insist or finished)
+            flags = photograph.flags
+            if doubt := why_no_retina(photograph):
+                if not (insist or finished):
+                    raise BenchError(f"no retina found: {doubt}. If it is one, use --insist.")
+                flags = [f"No retina found: {doubt}", *flags]
+            if not finished:
+                finished = not save(
+                    encode(restore.enhance(photograph), target, path), target, origin, present
+                )
+        if flags:
+            tqdm.write(f"Flagged: {path}: {'. '.join(flags)}", sys.stderr)
+        if review:
+            review.add(path, target, photograph, flags)
         return not finished
 
     def save(content: bytes, target: Path, origin: str, present: str | None) -> bool:
@@ -89,9 +102,9 @@ def enhance(
 
     done = list(failures.survivors(process, [str(path) for path in targets]))
     print(f"Enhanced {sum(done):,} into {destination}; {len(done) - sum(done):,} were there already")
-    if page and review:
-        review.write(page, failures.messages)
-        print(f"Wrote {page}, with {len(review.flagged):,} flagged")
+    if review:
+        review.write(failures)
+        print(f"Wrote {page}, with {sum(bool(case.flags) for case in review.cases):,} flagged")
     failures.conclude()
 
 

@@ -33,6 +33,7 @@ def real(path: Path) -> Path:
 class Failures:
     def __init__(self) -> None:
         self.messages: list[str] = []
+        self.ignored: list[str] = []  # files that are no pictures, and so no failures
 
     def add(self, message: str) -> None:
         self.messages.append(message)
@@ -61,9 +62,9 @@ def photographs(source: Path, failures: Failures | None = None) -> dict[str, Pat
     """A file, or all the pictures under a folder, by id. Any that cannot even be tried are failures."""
     if source.is_file():
         return {stem(source.name): source}
-    fail = (failures or Failures()).add
+    failures = failures or Failures()
+    fail, others = failures.add, failures.ignored
     pictures: list[str] = []
-    others: list[str] = []
     for file in walk(source, ("",), onerror=lambda error: fail(explain(error))):
         try:
             (pictures if stem(file) != file or holds_picture(source / file) else others).append(file)

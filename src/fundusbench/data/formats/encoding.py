@@ -14,7 +14,8 @@ from fundusbench.data.formats.stored import Pixels
 from fundusbench.errors import BenchError
 
 SAVING: dict[str, dict[str, int]] = {
-    "JPEG": {"quality": 95, "subsampling": 0},
+    # A retina's finest detail is a grey level or two. Even at quality 100, rounding to YCbCr blurs it.
+    "JPEG": {"quality": 100, "subsampling": 0, "keep_rgb": True},
     "PNG": {"compress_level": 1},
     "WEBP": {"lossless": True, "method": 0, "quality": 0},  # here, quality is the effort spent
 }

@@ -1,0 +1,1 @@
+"""The parts of `fundusbench.restore`, and the guards that keep its results honest with any weights."""
