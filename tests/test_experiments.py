@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 from helpers import clinic_with, planned, run_here, steps_taken
+from scipy import stats
 
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import load_config
@@ -106,3 +107,74 @@ def test_a_sweep_ranks_what_has_finished_and_prints_a_variant(clinic, capsys):
     best = yaml.safe_load(printed)["variants"]["toy_best"]
     assert best["method"] == "toy"
     assert best["settings"] | {"samples": 4} == yaml.safe_load(ranked[0]["settings"])
+
+
+def test_a_table_of_ones_own(clinic):
+    Path("data/hazy.yaml").write_text("kind: test\nlabel: Hazy\ndegradation: haze2")
+    table = {
+        "caption": "Each part & its 100%",
+        "label": "tab:mine",
+        "groups": {
+            "None": ["identity"],
+            "Ours": [
+                {"method": "toy", "settings": {"strength": 0.2}},
+                {"method": "soft", "label": "+ A"},
+                "toy",
+            ],
+        },
+        "columns": ["hazy.psnr", {"column": "ssim", "label": "Likeness", "digits": 2}],
+    }
+    variants = {"soft": {"method": "toy", "settings": {"strength": 0.5}}}
+    clinic_with(
+        tests=["hazy"],
+        variants=variants,
+        tables={"parts": table},
+        methods=["toy", "identity"],
+        degradations=1,
+    )
+    done = run_here()
+    assert steps_taken() == 0
+    assert {name.split("/", 2)[2] for name in done if name.startswith("runs/soft.seed0/sc")} == {
+        "scores",
+        "scores.hazy",
+    }
+
+    folder = Path("results/demo/tables")
+    rows = read_rows(folder / "parts.csv")
+    assert [row["label"] for row in rows] == ["No enhancement", "Toy, strength = 0.2", "'+ A", "Toy"]
+    assert list(rows[0])[:3] == ["method", "hazy.psnr", "ssim"]
+    assert [row["method"] for row in read_rows(folder / "table1.csv")] == ["toy", "identity"]
+    assert rows[3]["hazy.psnr"] == read_rows(folder / "test_hazy.csv")[0]["psnr"]
+    text = (folder / "parts.tex").read_text()
+    assert "\\caption{Each part \\& its 100\\%}\n\\label{tab:mine}" in text
+    assert "Method & PSNR, Hazy $\\uparrow$ & Likeness" in text
+    assert text.index("{None}") < text.index("No enh") < text.index("{Ours}") < text.index("+ A")
+
+    tests = [row for row in read_rows(folder / "comparisons.csv") if row["table"] == "parts"]
+    (test,) = (
+        row for row in tests if (row["column"], row["a"], row["b"]) == ("ssim", "toy.strength=0.2", "soft")
+    )
+    a, b = (
+        [float(row["ssim"]) for row in read_rows(Path(f"results/demo/runs/{run}.seed0/scores/scores.csv"))]
+        for run in ("toy.strength=0.2", "soft")
+    )
+    assert len(tests) == 2 * 6
+    assert float(test["p"]) == pytest.approx(stats.ttest_rel(a, b).pvalue)
+    assert {path.stem for path in folder.glob("*.md")} <= {path.stem for path in folder.glob("*.csv")}
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"table1": {"rows": ["toy"]}}, "choose another"),
+        ({"a": {"rows": ["toi"]}}, "did you mean `toy`"),
+        ({"a": {"rows": ["toy"], "columns": ["sim"]}}, "did you mean `ssim`"),
+        ({"a": {"rows": ["toy", {"method": "toy", "settings": {"strength": 1}}]}}, "same settings"),
+        ({"a": {"rows": ["toy"], "label": "x}\\input{y"}}, "tables.a.label"),
+        ({"a": {}}, "either `rows` or `groups`"),
+    ],
+)
+def test_a_wrong_table_is_explained(clinic, tables, message):
+    clinic_with(tables=tables)
+    with pytest.raises(BenchError, match=message):
+        planned()

@@ -31,8 +31,7 @@ def write_partial_tables(review: Review) -> Path:
 
 def finished_part(review: Review, layout: Layout) -> Layout:
     """A seed counts once all of its scores hold. Every title, and each row of a CSV file, says PARTIAL."""
-    further = [measure for measures in layout.further.values() for measure in measures]
-    rows = finished_rows(review, layout.rows, [*layout.measures, *further, *layout.by_degradation])
+    rows = finished_rows(review, layout.rows, layout.all_measures)
     if not rows:
         raise BenchError("no run has all of its scores yet, so there are no tables to write")
     methods = {row.method for row in rows}
@@ -41,15 +40,20 @@ def finished_part(review: Review, layout: Layout) -> Layout:
     ]
     if missing := ", ".join(row.label for row in layout.rows if row.method not in methods):
         rows = [remarked(row, f"Not finished yet: {missing}.") for row in rows]
+    own = {
+        name: table
+        for name, table in layout.own.items()
+        if finished_rows(review, table.rows, table.measures) == table.rows
+    }
     return layout.model_copy(
-        update={"preset": f"{layout.preset}, PARTIAL", "rows": rows, "ablation": ablation}
+        update={"preset": f"{layout.preset}, PARTIAL", "rows": rows, "ablation": ablation, "own": own}
     )
 
 
 def finished_rows(review: Review, rows: list[Row], measures: list[Measure]) -> list[Row]:
     kept = []
     for row in rows:
-        sources = {measure.source for measure in measures if measure.test_set not in row.lacks}
+        sources = {measure.source for measure in measures if row.has(measure)}
         places = [
             place
             for place, run in enumerate(row.runs)

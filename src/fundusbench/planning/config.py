@@ -21,7 +21,7 @@ from fundusbench.data.sources.split import Split
 from fundusbench.errors import BenchError
 from fundusbench.plugins.discovery import NAME, found_yaml
 from fundusbench.report.figure_choice import FigureChoice
-from fundusbench.report.layout import BASELINE
+from fundusbench.report.layout import BASELINE, Digits, LatexLabel
 from fundusbench.runtime.models import STORE
 from fundusbench.settings import Compile, SegmenterSettings, Strict, Values
 from fundusbench.stages.requests import Synthesise
@@ -64,6 +64,50 @@ class Variant(Strict):
     method: str
     label: str = ""  # by default, its name
     settings: Values = Field(default_factory=dict)
+
+
+def short_for(key: str) -> BeforeValidator:
+    """Accept a name alone, in place of `{key: name}`."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict | Strict) else {key: value})
+
+
+class ChosenRow(Strict):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    method: str
+    label: str = ""
+    settings: Values = Field(default_factory=dict)
+
+
+class ChosenColumn(Strict):
+    column: str
+    label: str | None = None
+    digits: Digits | None = None
+
+
+Rows = Annotated[list[Annotated[ChosenRow, short_for("method")]], Field(min_length=1)]
+
+
+class ChosenTable(Strict):
+    """An ablation, or any other table of the user's own."""
+
+    rows: Rows | None = None
+    groups: dict[str, Rows] = Field(default_factory=dict)  # rows, under headings
+    columns: Annotated[list[Annotated[ChosenColumn, short_for("column")]], Field(min_length=1)] | None = None
+    caption: str = ""
+    label: LatexLabel = ""
+    heading: str = "Method"
+
+    @model_validator(mode="after")
+    def one_way(self) -> Self:
+        if bool(self.rows) == bool(self.groups):
+            raise ValueError("give either `rows` or `groups`")
+        return self
+
+    @property
+    def grouped_rows(self) -> list[tuple[str, ChosenRow]]:
+        groups = {"": self.rows} if self.rows else self.groups
+        return [(name, row) for name, rows in groups.items() for row in rows]
 
 
 class Candidates(Strict):
@@ -166,6 +210,7 @@ class Config(Strict):
     judge: SegmenterSettings
     external: dict[Name, External] = Field(default_factory=dict)
     variants: dict[Name, Variant] = Field(default_factory=dict)
+    tables: dict[Name, ChosenTable | None] = Field(default_factory=dict)
     sweep: Sweep = Sweep()
     # These methods of `sweep`, or `all`, are swept in place of a run. `fundusbench sweep` sets it.
     sweeping: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
@@ -200,6 +245,10 @@ def load_config(overrides: Values) -> Config:
         preset["settings"] = {
             name: {key: value for key, value in own[name].items() if key not in shared} for name in own
         }
+        for variant in preset.get("variants", {}).values():
+            variant["settings"] = {
+                key: value for key, value in variant.get("settings", {}).items() if key not in shared
+            }
     config = validate(Config, merged(preset, chosen), "the config")
     if config.synthetic and (overrides.get("eyeq") or overrides.get("drive")):
         raise BenchError(f"the preset {name} draws its own retinas: choose laptop or paper to use your data")
@@ -227,4 +276,4 @@ def for_sweep(config: Config) -> Config:
     for name in set(names) - set(sweep.methods):
         raise BenchError(f"sweep.methods: {unknown('method', name, sweep.methods)}")
     chosen = {"methods": listed([*names, BASELINE]), "metrics": sweep.metrics, "seeds": sweep.seeds}
-    return config.model_copy(update={**chosen, "sweeping": names})
+    return config.model_copy(update={**chosen, "sweeping": names, "tables": {}})

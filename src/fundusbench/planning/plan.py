@@ -1,6 +1,7 @@
 """A plan: the plug-ins and data sets that a config chooses, and the jobs that have been asked for so far."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -52,7 +53,17 @@ class Plan:
         validate(TrainingSettings, config.training, "training")
 
         known = [*built_in, *config.external, *config.variants]
-        self.methods = discovery.choose("method", config.methods, known, self.read_method)
+        self.tables = {name: table for name, table in config.tables.items() if table}
+        tabled = dict.fromkeys(row.method for each in self.tables.values() for _, row in each.grouped_rows)
+        # A variant that is there for an ablation is not among the `others` of Table 1.
+        apart = (config.variants.keys() & tabled) - {*config.methods}
+        self.methods = discovery.choose(
+            "method", config.methods, [name for name in known if name not in apart], self.read_method
+        )
+        self.listed = list(self.methods)  # in Table 1
+        for name in tabled.keys() - known:
+            raise BenchError(f"tables: {unknown('method', name, known)}")
+        self.methods |= {name: self.read_method(name) for name in tabled if name not in self.methods}
         chosen = discovery.choose("metric", config.metrics, measurements, discovery.read_measurement)
         # Nothing is downloaded for a measurement that the config does not name.
         wanted = [each for name, each in chosen.items() if name in config.metrics or not each.meta.pretrained]
@@ -102,6 +113,8 @@ class Plan:
         """One for each seed. A setting that changes nothing is left out, so equal runs share a folder."""
         method, seeds = self.methods[name], self.config.seeds if self.is_trained(name) else [None]
         if isinstance(method, External):
+            if overrides:
+                raise BenchError(f"{name} is an external method, and has no settings to vary")
             return [Run(name, seed) for seed in seeds]
         usual, implied = self.method_settings(method, {}), self.variant_settings(name)
         settings, own = (self.method_settings(method, {**implied, **each}) for each in (overrides, {}))
@@ -147,6 +160,17 @@ class Plan:
                 files=list(files),
             )
         return name
+
+    @contextmanager
+    def only(self) -> Iterator[set[str]]:
+        """Of the jobs planned meanwhile, keep those that are put in the set, and all that they need."""
+        before, wanted = len(self.jobs), set[str]()
+        yield wanted
+        for name in list(self.jobs)[before:][::-1]:
+            if name in wanted:
+                wanted.update(self.jobs[name].earlier)
+            else:
+                del self.jobs[name]
 
     def method_settings(self, method: Plugin[MethodMeta], overrides: Values) -> dict[str, JsonValue]:
         shared = self.config.training if method.meta.trained else {}

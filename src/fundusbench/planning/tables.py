@@ -1,12 +1,15 @@
 """Planning the tables, and so every run that they list."""
 
+from pathlib import PurePath
+
 from fundusbench.errors import BenchError
 from fundusbench.planning import external
-from fundusbench.planning.config import External
+from fundusbench.planning.config import ChosenTable, External
 from fundusbench.planning.datasets import CLINICAL, TestSet
 from fundusbench.planning.enhancing import images_of
 from fundusbench.planning.images import training_images
 from fundusbench.planning.measurements import enhanced, metric_measures, score
+from fundusbench.planning.own_tables import chosen_columns
 from fundusbench.planning.plan import AnyMethod, Plan
 from fundusbench.planning.review import Review
 from fundusbench.planning.runs import Run
@@ -14,7 +17,7 @@ from fundusbench.planning.sweep import plan_sweep
 from fundusbench.planning.tasks import evaluate, main_measures, tasks_of
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
-from fundusbench.report.layout import ImageSet, Layout, Row
+from fundusbench.report.layout import DEGRADATIONS, ImageSet, Layout, OwnTable, Row
 from fundusbench.runtime.provenance import PROVENANCE
 from fundusbench.settings import Values
 from fundusbench.stages.requests import Publish, Report
@@ -29,16 +32,18 @@ def plan_tables(plan: Plan) -> Review:
     """Plan every job. The review that is returned says which of them are done."""
     if plan.config.sweeping:
         return plan_sweep(plan)
-    rows = [plan_row(plan, name, {}, further_sets(plan)) for name in plan.methods]
+    rows = [plan_row(plan, name, {}, further_sets(plan)) for name in plan.listed]
     rows.sort(key=lambda row: GROUPS.index(row.supervision))
     ablation = plan_ablation(plan)
+    layout = lay_out(plan, rows, ablation)
+    own = {name: plan_own_table(plan, layout, name, table) for name, table in plan.tables.items()}
     images = [training_images(plan), *(images_of(plan, each) for each in test_sets(plan))]
     for test_set in test_sets(plan):  # made only on request, or for a method that needs them
         if not test_set.shows_originals:
             external.export(plan, test_set)
 
     code = {name: job.model.recipe.code for name, job in plan.jobs.items() if job.model}
-    request = Publish(layout=lay_out(plan, rows, ablation), code=code)
+    request = Publish(layout=layout.model_copy(update={"own": own}), code=code)
 
     def jobs_of(*stages: str) -> list[str]:
         return [name for name, job in plan.jobs.items() if job.stage in stages]
@@ -128,9 +133,9 @@ def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -
 
 def plan_ablation(plan: Plan) -> list[Row]:
     chosen = plan.config.ablation
-    if not (chosen and (varied := plan.methods.get(chosen.method))):
+    if not (chosen and chosen.method in plan.listed):
         return []
-    if isinstance(varied, External):
+    if isinstance(plan.methods[chosen.method], External):
         raise BenchError("`ablation.method` must be a method in methods/")
     rows = []
     for value in chosen.values:  # Table 1's run serves for its own value
@@ -139,12 +144,35 @@ def plan_ablation(plan: Plan) -> list[Row]:
     return rows
 
 
+def plan_own_table(plan: Plan, layout: Layout, name: str, table: ChosenTable) -> OwnTable:
+    """A row that is in no other table is measured only for this one's columns."""
+    if name in (*layout.table_names, "table2", "comparisons", "published", DEGRADATIONS):
+        raise BenchError(f"tables.{name}: the benchmark writes a table of that name, so choose another")
+    measures, rows = chosen_columns(layout, name, table.columns), list[Row]()
+    for _, chosen in table.grouped_rows:
+        with plan.only() as wanted:
+            row = plan_row(plan, chosen.method, chosen.settings, further_sets(plan))
+            wanted.update(f"{run}/{each.source}" for run in row.runs for each in measures)
+        if any(each.key == row.key for each in rows):
+            raise BenchError(f"tables.{name}: two of its rows are {row.name} with the same settings")
+        varied = "".join(f", {key} = {value}" for key, value in chosen.settings.items())
+        rows.append(row.model_copy(update={"label": chosen.label or row.label + varied}))
+    return OwnTable(
+        caption=table.caption or name.replace("_", " ").capitalize(),
+        label=table.label,
+        heading=table.heading,
+        rows=rows,
+        groups=[group for group, _ in table.grouped_rows],
+        measures=measures,
+    )
+
+
 def substitutes(method: Plugin[MethodMeta], settings: Values) -> list[str]:
     """So that a run with other pretrained weights cannot pass for the paper's."""
     usual, ours = method.defaults.get("pretrained"), settings.get("pretrained")
     if not usual or ours == usual:
         return []
-    instead = f"uses {ours}" if ours else "trains its encoder from scratch"
+    instead = f"uses {PurePath(str(ours)).name}" if ours else "trains its encoder from scratch"
     return [f"{method.meta.label} {instead}, in place of pretrained {usual}."]
 
 
@@ -193,11 +221,6 @@ def lay_out(plan: Plan, rows: list[Row], ablation: list[Row]) -> Layout:
 
 def table_files(layout: Layout) -> list[str]:
     """Those that a user may name as Snakemake's target."""
-    tables = [
-        "table1",
-        *(["table2"] if layout.ablation else []),
-        *(f"test_{name}" for name in layout.further),
-    ]
-    names = [f"{table}.{form}" for table in tables for form in FORMS]
+    names = [f"{table}.{form}" for table in (*layout.table_names, *layout.own) for form in FORMS]
     names += ["comparisons.csv", *(["degradations.csv"] if layout.by_degradation else []), PROVENANCE]
     return [f"tables/{name}" for name in names]

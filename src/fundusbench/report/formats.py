@@ -20,6 +20,7 @@ LATEX = {
     "×": r"$\times$",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
+    "§": r"\S{}",
     "–": "--",
     "\n": " ",
     "λ": r"$\lambda$",
@@ -42,6 +43,7 @@ class Table:
     header: list[str]
     rows: list[tuple[str, list[Printed]]]  # each with the name of its group
     notes: list[str] = field(default_factory=list)
+    label: str = ""  # for LaTeX's \ref, in place of tab:NAME
 
     @property
     def groups(self) -> list[tuple[str, list[list[Printed]]]]:
@@ -91,6 +93,7 @@ def latex(table: Table) -> str:
             r"\begin{table*}",
             r"\centering",
             rf"\caption{{{escaped(re.sub(r'^Table [0-9]+[.] ', '', table.title))}}}",
+            rf"\label{{{table.label or 'tab:' + re.sub(r'[^A-Za-z0-9_]', '-', table.name)}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
             *lines,

@@ -1,8 +1,10 @@
 """What the tables hold. Planning decides it, and the jobs that write them read it."""
 
-from typing import Final, Literal
+import re
+from collections.abc import Callable, Iterator
+from typing import Annotated, Final, Literal, Self
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from fundusbench.settings import Strict
 
@@ -13,12 +15,14 @@ DEGRADATIONS: Final = "degradations"  # the same photographs under every kind of
 TestKind = Literal["photographs", "pairs", "vessels", "probes", "degradations", "real", "lesions"]
 # Good photographs of other patients, second views, graded photographs to learn from, and a training part.
 Need = Literal["reference", "views", "grades", "train"]
+Digits = Annotated[int, Field(ge=0, le=20)]
+LatexLabel = Annotated[str, Field(pattern=r"^[A-Za-z0-9:._-]*$")]
 
 
 class Column(Strict):
     label: str
     better: Literal["higher", "lower", "neither"]
-    digits: NonNegativeInt = 4
+    digits: Digits = 4
     tables: tuple[str, ...] = ("table1",)  # any other name than table1 or table2 makes a small table
     share_of: str | None = None  # derived: the share of that column's gap from `identity` to the reference
     definition: str = ""  # a sentence or two, for the report
@@ -35,6 +39,16 @@ class Measure(Column):
     trains: bool = False  # it comes from a network that a task trains
 
 
+class Packed(Strict):
+    """Where a row that was not trained here has come from."""
+
+    origin: str  # in a sentence
+    runs: dict[str, str] = Field(default_factory=dict)  # for each of the row's folders, the unpacked one
+    holds: list[str] = Field(default_factory=list)  # such as `scores`; any other is made here
+    unmeasured: list[str] = Field(default_factory=list)  # as in `scores/lpips`
+    pictures: list[str] = Field(default_factory=list)  # the test sets that its first run enhances here
+
+
 class Row(Strict):
     method: str
     label: str
@@ -49,10 +63,27 @@ class Row(Strict):
     remarks: list[str] = Field(default_factory=list)  # whatever else a reader must know of it
     models: dict[str, str] = Field(default_factory=dict)  # the trainings behind it, and what to call each
     lacks: list[str] = Field(default_factory=list)  # the test sets of which it has no outputs
+    packed: Packed | None = None
 
     @property
     def key(self) -> str:
         return self.runs[0]
+
+    @property
+    def name(self) -> str:
+        """Its method and any settings of its own, as in `tpot.lambda_topo=0`."""
+        return re.sub(r"(\.packed)?(\.seed\d+)?$", "", self.key.rpartition("/")[2], count=1)
+
+    def folder(self, run: str, what: str) -> str:
+        """Of a run's `model`, `scores` or the like, under the results."""
+        return f"{self.packed.runs[run] if self.packed and what in self.packed.holds else run}/{what}"
+
+    def has(self, measure: Measure) -> bool:
+        unmeasured = self.packed.unmeasured if self.packed else []
+        return measure.test_set not in self.lacks and f"{measure.source}/{measure.field}" not in unmeasured
+
+    def has_pictures(self, test_set: str) -> bool:
+        return test_set in self.packed.pictures if self.packed else test_set not in self.lacks
 
     @property
     def is_control(self) -> bool:
@@ -76,6 +107,18 @@ class ImageSet(Strict):
     trained_on: str = ""  # for a vessel set that is for testing only, the set that its segmenters learn from
     models: dict[str, str] = Field(default_factory=dict)  # as for a row
     remarks: list[str] = Field(default_factory=list)
+    counts: dict[str, int] = Field(default_factory=dict)  # by part, in a pack, which has no images to count
+
+
+class OwnTable(Strict):
+    """One that the config describes."""
+
+    caption: str
+    label: LatexLabel
+    heading: str  # of the first column
+    rows: list[Row]
+    groups: list[str]  # of each row
+    measures: list[Measure]
 
 
 class Layout(Strict):
@@ -88,6 +131,43 @@ class Layout(Strict):
     rows: list[Row]
     setting: str = ""  # the one that Table 2 varies
     ablation: list[Row] = Field(default_factory=list)
+    own: dict[str, OwnTable] = Field(default_factory=dict)
+
+    @property
+    def all_measures(self) -> list[Measure]:
+        further = (measure for measures in self.further.values() for measure in measures)
+        return [*self.measures, *further, *self.by_degradation]
+
+    @property
+    def all_rows(self) -> list[Row]:
+        """Each once."""
+        rows: dict[str, Row] = {}
+        for row, _ in self.shown():
+            rows.setdefault(row.key, row)
+        return list(rows.values())
+
+    def shown(self) -> Iterator[tuple[Row, list[Measure]]]:
+        """Each row of each table, with the columns in which it has values."""
+        tables = [(self.rows, self.all_measures), (self.ablation, self.measures)]
+        for rows, measures in [*tables, *((each.rows, each.measures) for each in self.own.values())]:
+            for row in rows:
+                yield row, [*filter(row.has, measures)]
+
+    def with_rows(self, change: Callable[[Row], Row]) -> Self:
+        """With each row of every table changed."""
+        own = {
+            name: each.model_copy(update={"rows": [*map(change, each.rows)]})
+            for name, each in self.own.items()
+        }
+        rows, ablation = ([*map(change, each)] for each in (self.rows, self.ablation))
+        return self.model_copy(update={"rows": rows, "ablation": ablation, "own": own})
+
+    @property
+    def table_names(self) -> list[str]:
+        """Of those that are written in every format, other than the config's own."""
+        small = (name for each in self.measures for name in each.tables if name != "table2")
+        further = (f"test_{name}" for name in self.further)
+        return list(dict.fromkeys(["table1", *["table2"] * bool(self.ablation), *small, *further]))
 
     @property
     def photographs(self) -> str:

@@ -15,7 +15,13 @@ class Notes:
         self.labels = {row.method: row.label for row in layout.rows}
 
     def count(self, images: ImageSet, part: str) -> str:
+        if images.counts:
+            return f"{images.counts.get(part, 0):,}"
         return f"{len(read_rows(self.results / images.folder / part / 'images.csv')):,}"
+
+    def subject(self, row: Row) -> str:
+        """A row of Table 2 is labelled with a number, and so goes by its method's name."""
+        return row.label if row.value is None else self.labels.get(row.method, row.method)
 
     def about(self, rows: list[Row], measures: list[Measure]) -> str:
         """The preset, data and training length, so that a short run cannot pass for the paper's."""
@@ -34,13 +40,11 @@ class Notes:
                 f"{self.described(images, downstream)}{'' if same else how(images)}.",
                 *images.remarks,
             ]
-        if lengths := dict.fromkeys(
-            f"{self.labels[row.method]} {row.samples:,}" for row in rows if row.samples
-        ):
+        if lengths := dict.fromkeys(f"{self.subject(row)} {row.samples:,}" for row in rows if row.samples):
             sentences.append(f"Training samples: {'; '.join(lengths)}.")
         if any(images.drawn for images in [*tested, *[training] * trained]):
             sentences.append("Drawn retinas show the workflow, and rank nothing.")
-        if short := ", ".join(dict.fromkeys(self.labels[row.method] for row in rows if row.shortened)):
+        if short := ", ".join(dict.fromkeys(self.subject(row) for row in rows if row.shortened)):
             sentences.append(
                 f"Width, training length or other settings are not those of a full run for {short}."
             )

@@ -34,14 +34,17 @@ class ScoreFiles:
         self.files: dict[Path, pd.DataFrame] = {}
 
     def file(self, run: str, source: str) -> pd.DataFrame:
+        return self.read(f"{run}/{source}")
+
+    def read(self, folder: str) -> pd.DataFrame:
         """As text, in which an empty cell does not apply and `nan` could not be measured."""
-        if (path := self.results / run / source / "scores.csv") not in self.files:
+        if (path := self.results / folder / "scores.csv") not in self.files:
             self.files[path] = pd.read_csv(path, dtype=str, keep_default_na=False)
         return self.files[path]
 
     def count(self, row: Row, measure: Measure) -> int | None:
         """How many things a column rests on, if its task says."""
-        scores, key = self.file(row.runs[0], measure.source), f"{measure.field}_count"
+        scores, key = self.read(row.folder(row.key, measure.source)), f"{measure.field}_count"
         return (
             int(pd.to_numeric(scores.drop_duplicates(["image", key])[key]).sum()) if key in scores else None
         )
@@ -49,8 +52,8 @@ class ScoreFiles:
     def of(self, row: Row, measure: Measure) -> pd.DataFrame:
         """Rows of `replicate`, `image`, `patient`, `value` and `failed`. A replicate is a seed."""
         frames = []
-        for run in [] if measure.test_set in row.lacks else row.runs:
-            scores = self.file(run, measure.source)
+        for run in row.runs if row.has(measure) else []:
+            scores = self.read(row.folder(run, measure.source))
             if measure.field in scores:
                 scores = scores[(scores[measure.field] != "") & (scores.get("part", "") == measure.part)]
                 values = pd.to_numeric(scores[measure.field].replace({"True": "1", "False": "0"}), "coerce")
@@ -93,12 +96,7 @@ class Summary:
         self.coverage: dict[str, Coverage] = {}
         self.replicates: dict[str, int] = {}  # the fewest that any row has
         self.frames: dict[tuple[str, str], pd.DataFrame] = {}
-        counts = {
-            each.name: scores.count(row, each)
-            for row in rows
-            for each in measures
-            if each.test_set not in row.lacks
-        }
+        counts = {each.name: scores.count(row, each) for row in rows for each in measures if row.has(each)}
         self.counts = {name: count for name, count in counts.items() if count is not None}
         families = {row.key: tuple(row.first_phases) for row in rows}
         for measure in measures:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -30,6 +31,13 @@ TITLES = {
 }
 
 
+class Source(NamedTuple):
+    """What lies behind a table."""
+
+    summary: Summary
+    measures: list[Measure]  # those of the summary that it shows
+
+
 class Tables:
     def __init__(self, results: Path, layout: Layout) -> None:
         self.layout, self.scores, self.notes = layout, ScoreFiles(results), Notes(results, layout)
@@ -41,29 +49,37 @@ class Tables:
         self.further = {
             name: Summary(self.scores, layout.rows, each) for name, each in layout.further.items()
         }
+        self.own = {name: Summary(self.scores, each.rows, each.measures) for name, each in layout.own.items()}
         self.setting = layout.setting.replace("lambda_", "λ_")
 
+        whole = {f"test_{name}": summary for name, summary in self.further.items()} | self.own
+        self.sources = {  # of every table but `published`
+            name: Source(whole[name], whole[name].measures)
+            if name in whole
+            else Source(
+                self.ablation if name == "table2" else self.methods,
+                [measure for measure in layout.measures if name in measure.tables],
+            )
+            for name in (*layout.table_names, *layout.own)
+        }
+
     def __iter__(self) -> Iterator[Table]:
-        layout = self.layout
-
-        def shown_in(name: str) -> list[Measure]:
-            return [measure for measure in layout.measures if name in measure.tables]
-
-        yield self.table("table1", TITLES["table1"], self.methods, shown_in("table1"))
-        if layout.ablation:
-            title = f"Table 2. {self.notes.labels[layout.ablation[0].method]} at each {self.setting}"
-            yield self.table("table2", title, self.ablation, shown_in("table2"), self.setting)
-        titles = {
-            name: f"Downstream tasks on {each.label}" for name, each in layout.test_sets.items()
-        } | TITLES
-        for name in dict.fromkeys(name for measure in layout.measures for name in measure.tables):
-            if name not in ("table1", "table2"):
-                yield self.table(name, titles.get(name, name.capitalize()), self.methods, shown_in(name))
-        for name, summary in self.further.items():
-            title = f"Enhancement of the test set {layout.test_sets[name].label}"
-            yield self.table(f"test_{name}", title, summary, summary.measures)
+        yield from map(self.table, self.sources)
         if (comparison := self.beside_published()).rows:
             yield comparison
+
+    def title(self, name: str) -> str:
+        layout, titles = self.layout, {}
+        for key, images in layout.test_sets.items():
+            titles[key] = f"Downstream tasks on {images.label}"
+            titles[f"test_{key}"] = f"Enhancement of the test set {images.label}"
+        if layout.ablation:
+            titles["table2"] = f"Table 2. {self.notes.subject(layout.ablation[0])} at each {self.setting}"
+        return f"{(titles | TITLES).get(name, name.capitalize())} (preset {layout.preset})"
+
+    def full_label(self, row: Row) -> str:
+        """For use outside its table."""
+        return row.label if row.value is None else f"{self.notes.subject(row)}, {self.setting} = {row.label}"
 
     def write(self, folder: Path) -> None:
         for table in self:
@@ -72,22 +88,22 @@ class Tables:
         for name, frame in self.frames().items():
             frame.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
 
-    def table(
-        self, name: str, title: str, summary: Summary, measures: list[Measure], first: str = "Method"
-    ) -> Table:
-        rows = []
-        for row in summary.rows:
-            label = Printed(row.label + " (external)" * row.external)
+    def table(self, name: str) -> Table:
+        (summary, measures), own, rows = self.sources[name], self.layout.own.get(name), []
+        groups = own.groups if own else [GROUPS.get(row.supervision, "Controls") for row in summary.rows]
+        for group, row in zip(groups, summary.rows, strict=True):
+            label = Printed(row.label + " (external)" * row.external, mark="§" * bool(row.packed))
             entries = [entry(summary.cell(row, measure), measure) for measure in measures]
-            rows.append((GROUPS.get(row.supervision, "Controls"), [label, *entries]))
-        header = [first]
+            rows.append((group, [label, *entries]))
+        header = [own.heading if own else self.setting if name == "table2" else "Method"]
         for measure in measures:
             compared, total = summary.coverage[measure.name]
             header.append(
                 measure.label + ARROWS[measure.better] + f" ({compared:,} of {total:,})" * (compared < total)
             )
         notes = [self.notes.about(summary.rows, measures), " ".join(legend(summary, measures))]
-        return Table(name, f"{title} (preset {self.layout.preset})", header, rows, [*filter(None, notes)])
+        title, label = (own.caption, own.label) if own else (self.title(name), "")
+        return Table(name, title, header, rows, [*filter(None, notes)], label)
 
     def beside_published(self) -> Table:
         layout = self.layout
@@ -120,23 +136,35 @@ class Tables:
     def frames(self) -> dict[str, pd.DataFrame]:
         """The CSV files, by name."""
         layout = self.layout
-        frames = {"table1": self.frame(self.methods, layout.rows, layout.photographs)}
-        if layout.ablation:
-            frames["table2"] = self.frame(self.ablation, layout.ablation, layout.photographs)
-        frames |= {f"test_{name}": self.frame(each, layout.rows, name) for name, each in self.further.items()}
+        frames = {}
+        for name, (summary, measures) in self.sources.items():
+            rows = layout.ablation if name == "table2" else summary.rows
+            if name in ("table1", "table2"):  # these also have the columns of the smaller tables
+                frames[name] = self.frame(summary, rows, summary.measures, [layout.photographs])
+            else:
+                frames[name] = self.frame(summary, rows, measures, [each.test_set for each in measures])
+        if (comparison := self.beside_published()).rows:
+            records = [[inert(label), *(each.text for each in cells)] for label, cells in comparison.rows]
+            frame = pd.DataFrame(records, columns=["label", "source", *map(inert, comparison.header[1:])])
+            frames["published"] = frame.replace("–", "").assign(preset=layout.preset)
         if layout.by_degradation:
             frames[DEGRADATIONS] = self.by_degradation()
         return frames | {"comparisons": self.comparisons()}
 
-    def frame(self, summary: Summary, rows: list[Row], test_set: str) -> pd.DataFrame:
-        """Every column, each with its interval."""
-        layout, images, records = self.layout, self.layout.test_sets[test_set], []
+    def frame(
+        self, summary: Summary, rows: list[Row], measures: list[Measure], test_sets: list[str]
+    ) -> pd.DataFrame:
+        """Each column with its interval."""
+        layout, records = self.layout, []
+        images = [layout.test_sets[name] for name in test_sets]
+        data = "; ".join(dict.fromkeys(each.label for each in images))
+        size = "; ".join(dict.fromkeys(str(each.size) for each in images))
         for row in rows:
             record: dict[str, object] = (
                 {"method": row.method} if row.value is None else {layout.setting: row.label}
             )
-            cells = {measure.name: summary.cell(row, measure) for measure in summary.measures}
-            first = [name for name in published.COLUMNS if name in cells]
+            cells = {measure.name: summary.cell(row, measure) for measure in measures}
+            first = [name for name in published.COLUMNS if name in cells and summary not in self.own.values()]
             record |= {name: cells[name].estimate.value for name in (*first, *cells)}
             for name, cell in cells.items():
                 value, margin = cell.estimate.value, cell.estimate.margin
@@ -144,12 +172,14 @@ class Tables:
             record |= {
                 f"{name}_images": each.compared
                 for name, each in summary.coverage.items()
-                if each.compared < each.total
+                if name in cells and each.compared < each.total
             }
             record |= {"failed": " ".join(name for name, cell in cells.items() if cell.failed)}
             record |= {"label": inert(row.label), "supervision": row.supervision, "external": row.external}
-            record |= {"preset": layout.preset, "data": inert(images.label), "size": images.size}
+            record |= {"preset": layout.preset, "data": inert(data), "size": size}
             record |= {"samples": str(row.samples or ""), "seeds": len(row.runs) * row.trained}
+            if any(each.packed for each in rows):
+                record["pack"] = inert(row.packed.origin) if row.packed else ""
             records.append(record | {"remarks": inert(" ".join(row.remarks))})
         return pd.DataFrame(records)
 
@@ -157,7 +187,8 @@ class Tables:
         rows = [row for row in self.layout.rows if not (row.is_reference or DEGRADATIONS in row.lacks)]
         frames = []
         for kind, measures in groupby(self.layout.by_degradation, lambda measure: measure.part):
-            frame = self.frame(Summary(self.scores, rows, list(measures), tested=False), rows, DEGRADATIONS)
+            summary = Summary(self.scores, rows, list(measures), tested=False)
+            frame = self.frame(summary, rows, summary.measures, [DEGRADATIONS])
             if len(frame):
                 frame.insert(1, "degradation", kind)
                 frames.append(frame.drop(columns="failed"))
@@ -170,8 +201,12 @@ class Tables:
     def comparisons(self) -> pd.DataFrame:
         frames = []
         further = {f"test_{name}": summary for name, summary in self.further.items()}
-        for table, summary in ({"table1": self.methods, "table2": self.ablation} | further).items():
+        for table, summary in (
+            {"table1": self.methods, "table2": self.ablation} | further | self.own
+        ).items():
             names = {row.key: row.method if row.value is None else row.label for row in summary.rows}
+            if table in self.own:  # a method may be there with several settings
+                names = {row.key: row.name for row in summary.rows}
             for column, tests in summary.comparisons.items():
                 frames.append(
                     tests.assign(a=tests["a"].map(names), b=tests["b"].map(names), table=table, column=column)

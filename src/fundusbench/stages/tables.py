@@ -27,7 +27,6 @@ def with_declarations(results: Path, request: Publish) -> Layout:
         ]
         return item.model_copy(update={"remarks": list(dict.fromkeys(item.remarks + remarks))})
 
-    layout = request.layout
-    rows, ablation = ([*map(remarked, each)] for each in (layout.rows, layout.ablation))
+    layout = request.layout.with_rows(remarked)
     test_sets = {name: remarked(images) for name, images in layout.test_sets.items()}
-    return layout.model_copy(update={"rows": rows, "ablation": ablation, "test_sets": test_sets})
+    return layout.model_copy(update={"test_sets": test_sets})
