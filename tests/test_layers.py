@@ -9,6 +9,7 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"restore"},
+    {"restoring"},
     {"planning"},
     {"plugins"},
     {"stages"},

@@ -196,11 +196,14 @@ def enhance(
     weights: Annotated[Path | None, Option(metavar="FILE", help="A run's model/weights.safetensors.")] = None,
     page: Annotated[Path | None, Option(metavar="FILE.html", help="Write a before-and-after page.")] = None,
     bits: Bits = None,
+    insist: Annotated[
+        bool, Option("--insist", help="Also enhance pictures that look like no retina.")
+    ] = False,
 ) -> None:
     """Enhance photographs at their own size. For research, not for diagnosis."""
     from fundusbench.cli.enhance import enhance
 
-    enhance(source, destination, weights, page, bits)
+    enhance(source, destination, weights, page, bits, insist)
 
 
 @app.command()
