@@ -1,10 +1,12 @@
-"""A few steps of every training must give the figures that commit d4206e8 gives.
+"""A few steps of every training must give the recorded figures.
 
 Users' finished models are kept across upgrades on that promise. If this fails, the change alters trained
-weights: undo it, or make it retrain the models and record new figures with `python -m tests.test_golden`.
+weights: undo it, or make it retrain the models and record their figures with
+`python -m tests.test_golden NAME...`. Those never recorded again are the figures of commit d4206e8.
 """
 
 import json
+import sys
 from copy import deepcopy
 from pathlib import Path
 
@@ -78,5 +80,5 @@ def test_the_figures_show_a_small_change(change):
 
 
 if __name__ == "__main__":
-    recorded = {name: figures(training_of(name)) for name in [*NARROW, *SEGMENTERS]}
+    recorded = json.loads(GOLDEN.read_text()) | {name: figures(training_of(name)) for name in sys.argv[1:]}
     GOLDEN.write_text(json.dumps(recorded, indent=1) + "\n")

@@ -77,6 +77,9 @@ COMPILED = {
     "cofenet": {"losses"},
     "cunsb": {"encode", "draw", "ssim"},
     "relight": {"restore", "ssim"},
+    "scrnet": {"forward"},
+    "gfenet": {"forward"},
+    "pcenet": {"forward"},
 }
 
 
