@@ -2,7 +2,8 @@
 synthetic: {patients: 56, vessel_images: 6, poor: 12, real: 6, lesion_images: 4}
 size: 64
 split: {inputs: 40, targets: 40, validation: 8, test: 24, exact: false}
-methods: [cofenet, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot, relight, identity, clahe, clean, others]
+methods: [cofenet, scrnet, gfenet, pcenet, isecret, led, relight, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot,
+  identity, clahe, local_mean, clean, others]
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, topology, audit, robustness, cost,
   witness, lesions, lesion_segmentation, others]
@@ -25,6 +26,11 @@ settings:
   otre: {<<: *narrow, samples: 400, lambda_ssim: 15, lambda_idt: 5}
   tpot: {<<: *narrow, samples: 400, lambda_ssim: 15, lambda_idt: 7.5}
   cyclegan: {<<: *narrow, samples: 160}
-  cunsb: {width: 4, blocks: 1, init_gain: 1, lambda_ssim: 8, samples: 120, learning_rate: 4.0e-3}
+  cunsb: {width: 4, blocks: 1, init_gain: 1, adds_input: true, lambda_ssim: 2, lambda_nce: 0.05, samples: 30, batch_size: 1, learning_rate: 2.0e-3}
   cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 400, learning_rate: 1.0e-3}
   relight: {lighting_widths: [16, 16, 16], detail_widths: [8, 16], patterns: 64, samples: 1200, batch_size: 4}
+  scrnet: &twin {widths: [8, 16], fresh_degradations: false, zooms: [], select_by: ssim, samples: 500, learning_rate: 4.0e-3}
+  gfenet: {<<: *twin, samples: 400}
+  pcenet: {widths: [8, 8, 8, 8], group_size: 2, zooms: [], select_by: ssim, samples: 200, learning_rate: 4.0e-3}
+  isecret: {width: 4, blocks: 1, critic_width: 4, adds_input: true, weighting: released, patches: 32, lambda_contrastive: 0.05, lambda_adversarial: 0.1, fresh_degradations: false, samples: 160, learning_rate: 2.0e-2}
+  led: {scale: 1, widths: [8, 8, 16, 16], blocks: 1, groups: 1, predicts: correction, stride: 800, warm_up: 0.05, select_by: ssim, samples: 160, learning_rate: 5.0e-3}
