@@ -20,7 +20,6 @@ from itertools import pairwise
 from typing import Literal
 
 import torch
-from fundusbench.methods._adabelief import AdaBelief
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -31,6 +30,8 @@ from fundusbench.nn.compiling import compilable
 from fundusbench.nn.critic import PatchGAN, judged
 from fundusbench.nn.losses import cosine_decay, least_squares, patch_nce_terms, projection_head
 from fundusbench.settings import TrainingSettings
+
+from ._adabelief import AdaBelief
 
 META = {
     "label": "I-SECRET",
@@ -204,7 +205,9 @@ class Method(Trainable):
         layers = []
         for head, source, result in zip(self.heads, sources, self.generator.encoder(fake), strict=True):
             losses, places = patch_nce_terms(head, source, result, self.settings.patches)
-            weights = F.adaptive_avg_pool2d(frame, source.shape[2:]).flatten(1).index_select(1, places)
+            weights = (
+                F.avg_pool2d(frame, frame.shape[2] // source.shape[2]).flatten(1).index_select(1, places)
+            )
             layers.append(
                 ((weights if self.settings.weighting == "pixel" else weights.mean()) * losses).mean()
             )
