@@ -205,10 +205,9 @@ class Method(Trainable):
         layers = []
         for head, source, result in zip(self.heads, sources, self.generator.encoder(fake), strict=True):
             losses, places = patch_nce_terms(head, source, result, self.settings.patches)
-            weights = (
-                F.avg_pool2d(frame, frame.shape[2] // source.shape[2]).flatten(1).index_select(1, places)
-            )
-            layers.append(
-                ((weights if self.settings.weighting == "pixel" else weights.mean()) * losses).mean()
-            )
+            shrunk = F.avg_pool2d(frame, frame.shape[2] // source.shape[2])
+            weights = shrunk.flatten(1).index_select(1, places)
+            if self.settings.weighting == "released":
+                weights = weights.mean()
+            layers.append((weights * losses).mean())
         return torch.stack(layers).mean()
