@@ -28,7 +28,7 @@ settings:
   otre: {<<: *narrow, samples: 4400, learning_rate: 8.0e-4, lambda_ssim: 30, lambda_idt: 10}
   tpot: {<<: *narrow, samples: 5600, flips: true, learning_rate: 6.0e-4, generator_rate: 0.33}
   cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
-  cunsb: {width: 4, blocks: 1, init_gain: 1, adds_input: true, lambda_ssim: 2, lambda_nce: 0.05, samples: 660, batch_size: 1, learning_rate: 2.0e-3}
+  cunsb: {width: 4, blocks: 1, init_gain: 1, adds_input: true, lambda_nce: 0.02, samples: 620, batch_size: 1, learning_rate: 4.0e-3, validations: 12}
   cofenet: {width: 8, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, lambda_vessels: 1, samples: 3600, batch_size: 2, learning_rate: 5.0e-4}
   relight: {lighting_widths: [16, 32, 48, 64], detail_widths: [16, 32], jitter: 0.12, samples: 24000, batch_size: 8}
   scrnet: &twin {widths: [16, 32], zooms: [], select_by: ssim, samples: 11000, batch_size: 2, learning_rate: 2.0e-3}
@@ -61,8 +61,8 @@ sweep:
       settings: {samples: 320}
       candidates: [{learning_rate: 0.001, lambda_cycle: 10}, {learning_rate: 0.002, lambda_cycle: 10}, {learning_rate: 0.001, lambda_cycle: 20}]
     cunsb:
-      settings: {samples: 132}
-      candidates: [{learning_rate: 0.002, lambda_ssim: 2}, {learning_rate: 0.004, lambda_ssim: 2}, {learning_rate: 0.002, lambda_ssim: 4}]
+      settings: {samples: 124}
+      candidates: [{learning_rate: 0.004, lambda_ssim: 0.8}, {learning_rate: 0.008, lambda_ssim: 0.8}, {learning_rate: 0.004, lambda_ssim: 0.3}]
     cofenet:
       settings: {samples: 720}
       candidates: [{learning_rate: 0.0005, lambda_spots: 10}, {learning_rate: 0.001, lambda_spots: 10}, {learning_rate: 0.0005, lambda_spots: 1}]
@@ -80,7 +80,7 @@ sweep:
       candidates: [{learning_rate: 0.002, lambda_consistency: 10}, {learning_rate: 0.004, lambda_consistency: 10}, {learning_rate: 0.002, lambda_consistency: 1}]
     isecret:
       settings: {samples: 680}
-      candidates: [{learning_rate: 0.004, weighting: released}, {learning_rate: 0.008, weighting: released}, {learning_rate: 0.004, weighting: pixel}]
+      candidates: [{learning_rate: 0.004, lambda_adversarial: 0.1}, {learning_rate: 0.008, lambda_adversarial: 0.1}, {learning_rate: 0.004, lambda_adversarial: 0.02}]
     led:
       settings: {samples: 1000}
-      candidates: [{learning_rate: 0.003, stride: 800}, {learning_rate: 0.006, stride: 800}, {learning_rate: 0.003, stride: 400}]
+      candidates: [{learning_rate: 0.003, fresh_degradations: false}, {learning_rate: 0.006, fresh_degradations: false}, {learning_rate: 0.003, fresh_degradations: true}]
