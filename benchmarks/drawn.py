@@ -16,7 +16,7 @@ from fundusbench.data.images import shrink
 from fundusbench.method import Batch
 from fundusbench.plugins.contract import drawn
 from fundusbench.settings import SegmenterSettings, Values
-from fundusbench.training.methods import method_training
+from fundusbench.training.methods import POOR, method_training
 from fundusbench.training.step import Training
 from fundusbench.training.vessels import Segmenter, load_segmenter
 from fundusbench.util.files import replacing_folder, write_rows
@@ -33,6 +33,8 @@ NARROW: dict[str, Values] = {
     "cunsb": {"width": 4, "blocks": 1, "init_gain": 1},
     "cyclegan": {**WASSERSTEIN, "history": 3},
     "gfenet": {"widths": [4, 8]},
+    "isecret": {"width": 4, "blocks": 1, "critic_width": 4, "patches": 16},
+    "led": {"scale": 1, "widths": [8, 16], "blocks": 1, "groups": 2, "stride": 400, "warm_up": 0},
     "otre": WASSERSTEIN,
     "ott": WASSERSTEIN,
     "pcenet": {"widths": [4, 4, 8, 8], "group_size": 2},
@@ -42,13 +44,14 @@ NARROW: dict[str, Values] = {
 }
 """What each trained method changes in its published settings, to be small."""
 
-PATIENTS = {"inputs": range(5), "targets": range(5, 8), "validation": range(8, 10)}
+PATIENTS = {"inputs": range(5), "targets": range(5, 8), "validation": range(8, 10), POOR: range(10, 13)}
 
 
 def write_parts(folder: Path, side: int) -> Path:
     """The folder that `method_training` reads."""
     for part, patients in PATIENTS.items():
-        rows = [{"image": each, "patient": each, "quality": "good", "grade": each % 2} for each in patients]
+        quality = "usable" if part == POOR else "good"
+        rows = [{"image": each, "patient": each, "quality": quality, "grade": each % 2} for each in patients]
         write_rows(folder / part / "images.csv", COLUMNS, rows)
         write_arrays(folder / part, len(rows), (arrays(patient, side) for patient in patients))
     return folder

@@ -58,8 +58,8 @@ class TwinDecoders(nn.Module):
     @compilable
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x, skips = x.contiguous(memory_format=torch.channels_last), []
-        for level in self.encoder:
-            skips.append(x := level(x))
+        for layers in self.encoder:
+            skips.append(x := layers(x))
         structure, photograph = self.structure[0](x), self.photograph[0](x)
         for level, skip in enumerate(reversed(skips[:-1]), 1):
             photograph = self.photograph[level](torch.cat([structure, photograph], 1))

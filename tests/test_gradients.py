@@ -80,6 +80,8 @@ COMPILED = {
     "scrnet": {"forward"},
     "gfenet": {"forward"},
     "pcenet": {"forward"},
+    "isecret": {"forward"},
+    "led": {"forward"},
 }
 
 
