@@ -9,6 +9,8 @@ from fundusbench.report.layout import Layout
 from fundusbench.settings import Strict
 from fundusbench.util.validation import unknown
 
+WITH_ORIGINALS = ("photographs", "pairs", "vessels", "lesions")
+
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -40,15 +42,20 @@ class FigureChoice(Strict):
 
     def check(self, layout: Layout) -> None:
         """What can be known before anything has run."""
-        rows = {row.method: row for row in layout.rows}
-        sets = [
-            name
-            for name, each in layout.test_sets.items()
-            if each.kind in ("photographs", "pairs", "vessels")
-        ]
+        enhanced, keys = enhanced_sets(layout), {row.name: row.key for row in reversed(layout.all_rows)}
         for name in self.methods:
-            if name not in rows:
-                raise BenchError(f"figure.methods: {unknown('method', name, rows)}")
+            if name not in keys:
+                raise BenchError(f"figure.methods: {unknown('method', name, keys)}")
+            if not any(key == keys[name] for key, _ in enhanced):
+                raise BenchError(f"figure.methods: `{name}` has scores here, but no pictures")
+        sets = {name for _, name in enhanced if layout.test_sets[name].kind in WITH_ORIGINALS}
         for name in (each.data for each in self.photographs if each.data):
-            if name not in sets:
+            if name not in {*sets, layout.photographs, layout.vessels}:
                 raise BenchError(f"figure.photographs: {unknown('test set', name, sets)}")
+
+
+def enhanced_sets(layout: Layout) -> set[tuple[str, str]]:
+    """The key of each row, with each test set of which this run has its pictures."""
+    pairs = [(row, each.test_set) for row, measures in layout.shown() for each in measures]
+    pairs += [(row, name) for row in layout.rows for name in (layout.photographs, layout.vessels)]
+    return {(row.key, name) for row, name in pairs if row.has_pictures(name)}

@@ -1,93 +1,245 @@
-"""The report's gallery: what each method made of typical, worst and really poor photographs."""
+"""The report's gallery: what every method made of the same typical, worst and really poor photographs."""
 
-import base64
-import io
-from typing import TypedDict
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypedDict
 
 import numpy as np
-import PIL.Image
+import pandas as pd
 
 from fundusbench.data.images import Image
-from fundusbench.report.layout import Row
+from fundusbench.report.album import Album
+from fundusbench.report.layout import Measure, Row
 from fundusbench.report.pictures import Pictures
+from fundusbench.report.rows import every_row
 from fundusbench.report.tables import Tables
+from fundusbench.scoring.vessel_changes import Mask, lost_and_invented
+from fundusbench.scoring.witness import CONFIRMED, LOST, UNCONFIRMED
 
-TYPICAL, WORST = 4, 3
-OVERLAY = np.array(
-    [(0, 0, 0, 0), (0, 220, 255, 255), (80, 255, 60, 255)], np.uint8
-)  # nothing, lost, invented
+TYPICAL = 4
+WORST = 3  # of each method, as long as there are no more than
+MOST_WORST = 8  # photographs in all. Each method's very worst is always shown.
+WITNESSED = 6  # of each data set
+BLUE, WHITE, GREEN = "#00c8ff", "#ffffff", "#3cff3c"
+
+# What each colour means.
+AGAINST_ORIGINAL = {BLUE: "a vessel of the original that is lost", WHITE: "a vessel that the original lacks"}
+AGAINST_INPUT = {
+    BLUE: "a vessel of the input that is lost",
+    WHITE: "an added vessel, which may be true or not",
+}
+AGAINST_WITNESS = {
+    GREEN: "added, and confirmed by the witness",
+    WHITE: "added, and not confirmed",
+    BLUE: "lost",
+}
+CODES = {GREEN: CONFIRMED, WHITE: UNCONFIRMED, BLUE: LOST}
+BY_CHANCE = (
+    "A pixel is confirmed where the witness is darker than its surroundings. By chance, so is about half of "
+    "an invented vessel, which the table's scores allow for. Only a long stretch of green is evidence."
+)
+
+
+class View(TypedDict):
+    """What one pane shows, as the page's script reads it. Pictures are places in the album."""
+
+    picture: int
+    marks: int | None
+    caption: str
 
 
 class Case(TypedDict):
-    """As the page's script reads it. Pictures are places in the list of images."""
-
+    key: str
     group: str
     name: str
-    pictures: dict[str, int]  # before, after and, where there is one, clean and overlay
-
-
-class MethodCases(TypedDict):
-    label: str
-    cases: list[Case]
+    input: View
+    reference: View | None
+    reference_title: str
+    outputs: dict[str, View]  # by row
+    legend: list[tuple[str, str]]
+    advice: str  # on reading the marks
+    figure: dict[str, str] | None  # what the config's `figure` calls it
 
 
 class Contents(TypedDict):
-    methods: list[MethodCases]
+    methods: list[tuple[str, str]]  # each row's key and title
+    cases: list[Case]
     images: list[str]
+    note: str
 
 
-def data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+class Choice(NamedTuple):
+    group: str
+    part: str
+    place: int
+    remark: str = ""
 
 
 class Gallery:
-    """Cases name their pictures by place in `images`, so that each is embedded once."""
+    """`find_vessels` is the audit's judge. A run without one has no marks."""
 
-    def __init__(self, tables: Tables, pictures: Pictures) -> None:
-        self.tables, self.pictures = tables, pictures
-        self.images: dict[str, int] = {}
+    def __init__(
+        self, tables: Tables, pictures: Pictures, find_vessels: Callable[[Image], Mask] | None
+    ) -> None:
+        self.tables, self.pictures, self.find_vessels = tables, pictures, find_vessels
+        self.layout, self.album = tables.layout, Album()
+        self.test = f"{self.layout.photographs}/test"
+        test = pictures.part(self.test)
+        assert test
+        self.names = [line["image"] for line in test.rows]
+        self.rows = [
+            row
+            for row in every_row(tables)
+            if not row.is_reference and (row.key, self.layout.photographs) in pictures.enhanced
+        ]
 
     def contents(self) -> Contents:
-        rows = [row for row in self.tables.layout.rows if not row.is_reference]
-        methods = [MethodCases(label=row.label, cases=self.cases(row)) for row in rows]
-        return {"methods": methods, "images": list(self.images)}
+        cases = [*map(self.case, self.choices())]
+        cases += [case for name in self.layout.test_sets for case in self.witnessed(name)]
+        images, note = self.album.encoded()
+        methods = [(row.key, row.label) for row in self.rows]
+        return Contents(methods=methods, cases=cases, images=images, note=note)
 
-    def embed(self, image: Image) -> int:
-        file = io.BytesIO()
-        PIL.Image.fromarray(image).save(file, "WEBP", lossless=True, method=1, quality=20)
-        return self.images.setdefault(data_url(file.getvalue(), "webp"), len(self.images))
+    def choices(self) -> Iterator[Choice]:
+        def first(group: str, name: str, count: int | None = None) -> list[Choice]:
+            part = self.pictures.part(name)
+            return [Choice(group, name, place) for place in range(len(part))[:count]] if part else []
 
-    def cases(self, row: Row) -> list[Case]:
-        test = f"{self.tables.layout.photographs}/test"
-        audited = self.pictures.part("probes/plain")
-        changes = self.pictures.left_by("audit.probes", row, "changes")
-        places = {each["image"]: place for place, each in enumerate(audited.rows)} if audited else {}
+        yield from first("The first test photographs", self.test, TYPICAL)
+        yield from self.worst()
+        yield from first("Planted lesions", "probes/lesions", 1)
+        yield from first("Unseen degradations", "probes/shifted", 1)
+        yield from first("Really poor photographs", "probes/real")
 
-        def cases(group: str, name: str, indices: list[int] | None = None) -> list[Case]:
-            if not (part := self.pictures.part(name)):
-                return []
-            found = []
-            for index in (
-                range(len(part)) if indices is None else [each for each in indices if each < len(part)]
-            ):
-                image, quality = part.rows[index]["image"], part.rows[index]["quality"]
-                arrays = {"before": part["low"][index], "after": self.pictures.outputs(row, name)[index]}
-                if quality == "good":
-                    arrays["clean"] = part["clean"][index]
-                if changes is not None and image in places and name in (test, "probes/plain"):
-                    arrays["overlay"] = OVERLAY[changes[places[image]]]
-                shown = image if quality == "good" else f"{image} ({quality})"
-                embedded = {key: self.embed(array) for key, array in arrays.items()}
-                found.append(Case(group=group, name=shown, pictures=embedded))
-            return found
+    def worst(self) -> list[Choice]:
+        ssim = [each for each in self.layout.measures if each.name == "ssim"]
+        lowest = {
+            row.label: self.values(row, each).nsmallest(WORST).index.tolist()
+            for row in self.rows
+            for each in self.scored(row, ssim)
+        }
+        worst_for: dict[int, list[str]] = defaultdict(list)
+        for label, places in lowest.items():
+            worst_for[places[0]].append(label)
+        runners_up = [place for rank in zip(*lowest.values(), strict=True) for place in rank]
+        places = [*dict.fromkeys([*worst_for, *runners_up])][: max(MOST_WORST, len(worst_for))]
 
-        ssim = next((each for each in self.tables.layout.measures if each.name == "ssim"), None)
-        scores = self.tables.scores.file(row.key, ssim.source)["ssim"].astype(float) if ssim else None
-        worst = [] if scores is None else scores.nsmallest(WORST).index.tolist()
+        def remark(titles: list[str]) -> str:
+            return f"the worst for {', '.join(titles) if len(titles) < 4 else f'{len(titles)} methods'}"
+
         return [
-            *cases("Test photographs", "probes/plain" if audited else test, [*range(TYPICAL)]),
-            *cases("Its lowest SSIM", test, worst),
-            *cases("Planted lesions", "probes/lesions", [0]),
-            *cases("Unseen degradations", "probes/shifted", [0]),
-            *cases("Really poor photographs", "probes/real"),
+            Choice("Lowest SSIM", self.test, place, remark(worst_for[place]) if place in worst_for else "")
+            for place in places
         ]
+
+    def case(self, choice: Choice) -> Case:
+        part, place = self.pictures.part(choice.part), choice.place
+        assert part
+        image, quality = part.rows[place]["image"], part.rows[place]["quality"]
+        low, field = part["low"][place], part["mask"][place] == 255
+        original = None if choice.part == "probes/real" else part["clean"][place]
+        find = self.find_vessels
+        truth = find(low if original is None else original) & field if find else None
+
+        def marked(picture: Image, caption: str = "") -> View:
+            if not find or truth is None:
+                return self.view(picture, caption=caption)
+            lost, invented = lost_and_invented(truth, find(picture) & field)
+            return self.view(picture, {BLUE: lost, WHITE: invented}, caption)
+
+        outputs = {
+            row.key: marked(output, self.scores(row, place) if choice.part == self.test else "")
+            for row in self.rows
+            if (output := self.pictures.output(row, choice.part, place)) is not None
+        }
+        remark = choice.remark or (quality if original is None else "")
+        legend = {} if not find else AGAINST_INPUT if original is None else AGAINST_ORIGINAL
+        return Case(
+            key=f"{choice.group}/{image}",
+            group=choice.group,
+            name=f"{image} ({remark})" if remark else image,
+            input=marked(low),
+            reference=None if original is None else self.view(original),
+            reference_title="Original",
+            outputs=outputs,
+            legend=[*legend.items()],
+            advice="",
+            figure={"data": self.layout.photographs, "image": image} if choice.part == self.test else None,
+        )
+
+    def witnessed(self, test_set: str) -> Iterator[Case]:
+        """The first real poor photograph of each of the first patients, beside the second photograph."""
+        task, name = f"witness.{test_set}", f"{test_set}/poor"
+        marks = {row.key: self.pictures.left_by(task, row, "marks") for row in self.rows}
+        if all(each is None for each in marks.values()):
+            return
+        poor, second = self.pictures.part(name), self.pictures.witnesses(test_set)
+        assert poor
+        firsts: dict[str, int] = {}
+        for place, line in enumerate(second.rows):
+            if not line["dropped"]:
+                firsts.setdefault(line["patient"], place)
+
+        for place in [*firsts.values()][:WITNESSED]:
+            image, outputs = poor.rows[place]["image"], {}
+            for row in self.rows:
+                if (output := self.pictures.output(row, name, place)) is not None:
+                    found = marks[row.key]
+                    masks = (
+                        None
+                        if found is None
+                        else {colour: found[place] == code for colour, code in CODES.items()}
+                    )
+                    outputs[row.key] = self.view(
+                        output, masks, "" if found is None else counted(found[place])
+                    )
+            yield Case(
+                key=f"{name}/{image}",
+                group=f"Real poor photographs of {self.layout.test_sets[test_set].label}, with a witness",
+                name=image,
+                input=self.view(poor["low"][place]),
+                reference=self.view(
+                    second["low"][place],
+                    caption=f"{second.rows[place]['witness']}, laid over the input",
+                ),
+                reference_title="Witness",
+                outputs=outputs,
+                legend=[*AGAINST_WITNESS.items()],
+                advice=BY_CHANCE,
+                figure=None,
+            )
+
+    def view(self, picture: Image, masks: dict[str, Mask] | None = None, caption: str = "") -> View:
+        marks = self.album.add(overlay(masks)) if masks else None
+        return View(picture=self.album.add(picture), marks=marks, caption=caption)
+
+    def scores(self, row: Row, place: int) -> str:
+        """This very picture's, in the metrics of Table 1."""
+        measures = [each for each in self.tables.sources["table1"].measures if each.source == "scores"]
+        return ", ".join(
+            f"{each.label} {self.values(row, each)[place]:.{each.digits}f}"
+            for each in self.scored(row, measures)
+        )
+
+    def scored(self, row: Row, measures: list[Measure]) -> list[Measure]:
+        return [
+            each for each in measures if row.has(each) and (row.key, each.source) in self.pictures.measured
+        ]
+
+    def values(self, row: Row, measure: Measure) -> pd.Series:
+        """Of the row's first seed, in the order of the test photographs."""
+        scores = self.tables.scores.read(row.folder(row.key, measure.source)).set_index("image")
+        return pd.to_numeric(scores[measure.field], "coerce").reindex(self.names).reset_index(drop=True)
+
+
+def counted(marks: Image) -> str:
+    confirmed, unconfirmed, lost = (int((marks == code).sum()) for code in (CONFIRMED, UNCONFIRMED, LOST))
+    return f"Centreline: {confirmed + unconfirmed:,} px added ({confirmed:,} confirmed), {lost:,} lost"
+
+
+def overlay(masks: dict[str, Mask]) -> Image:
+    """Each mask in its colour, on a transparent ground."""
+    image = np.zeros((*next(iter(masks.values())).shape, 4), np.uint8)
+    for colour, mask in masks.items():
+        image[mask] = (*bytes.fromhex(colour[1:]), 255)
+    return image

@@ -1,5 +1,6 @@
 """The report's plots."""
 
+import textwrap
 from collections.abc import Iterator
 
 import pandas as pd
@@ -12,6 +13,10 @@ from fundusbench.report.tables import Tables
 
 COLOUR = "#1a66c9"
 THEME = {"text.parse_math": False, "pdf.fonttype": 42}  # a label with dollar signs stays text
+
+
+def wrapped(label: str) -> str:
+    return textwrap.fill(label, 30, max_lines=2, placeholder="…")
 
 
 def panels(measures: list[Measure], rows: int) -> tuple[Figure, Iterator[tuple[Axes, Measure]]]:
@@ -80,36 +85,4 @@ def by_degradation(frame: pd.DataFrame, measures: list[Measure], labels: dict[st
         than = "no enhancement" if compared else "the methods' mean"
         axes.set(title=f"{measure.label}: blue is better than {than}, and red worse", xlabel="", ylabel="")
         axes.tick_params(rotation=0, labelsize=7)
-    return figure
-
-
-def training_curves(histories: dict[str, list[pd.DataFrame]]) -> Figure:
-    """For each label, with a history per seed: validation SSIM above, and the first seed's losses below."""
-    across = min(4, len(histories))
-    down = -(-len(histories) // across)
-    figure = Figure(figsize=(11, 4.6 * down), layout="constrained")
-    grid = figure.subplots(2 * down, across, squeeze=False)
-    for place in range(across * down):
-        top, bottom = grid[2 * (place // across) :][:2, place % across]
-        if place >= len(histories):
-            top.remove()
-            bottom.remove()
-            continue
-        label, seeds = list(histories.items())[place]
-        for history in seeds:
-            sns.lineplot(history, x="step", y="validation", color=COLOUR, ax=top)
-        top.set(title=label, xlabel="", ylabel="Validation SSIM")
-        terms = seeds[0].set_index("step").drop(columns="validation")
-        sns.lineplot(terms, dashes=False, linewidth=1, ax=bottom)
-        bottom.set(yscale="symlog" if terms.abs().max().max() > 10 else "linear", ylabel="Loss term")
-        bottom.yaxis.set_major_formatter("{x:g}")  # powers of ten need the maths that `THEME` turns off
-        bottom.legend(
-            loc="upper center",
-            bbox_to_anchor=(0.5, -0.28),
-            ncols=2,
-            fontsize=6,
-            frameon=False,
-            columnspacing=0.8,
-            handlelength=1,
-        )
     return figure

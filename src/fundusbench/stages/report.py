@@ -1,22 +1,43 @@
 """Write the paper's figures, and one page that holds everything and opens offline."""
 
 import io
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
-import jinja2
 import pandas as pd
 import seaborn as sns
+import torch
 from matplotlib.figure import Figure
 
-from fundusbench.report import figures, plots
-from fundusbench.report.gallery import Gallery, data_url
-from fundusbench.report.layout import DEGRADATIONS
+from fundusbench.data.images import Image
+from fundusbench.report import plots, reality
+from fundusbench.report.album import data_url
+from fundusbench.report.curves import Curve, training_curves
+from fundusbench.report.figure1c import figure1c
+from fundusbench.report.figure2 import Figure2
+from fundusbench.report.gallery import Gallery
+from fundusbench.report.layout import DEGRADATIONS, PROBES
+from fundusbench.report.page import Plate, page
 from fundusbench.report.pictures import Pictures
+from fundusbench.report.rows import every_row
 from fundusbench.report.tables import Tables
+from fundusbench.runtime.account import Account
 from fundusbench.runtime.job import Job
+from fundusbench.runtime.provenance import HISTORY, provenance
+from fundusbench.scoring.vessel_changes import Mask
 from fundusbench.stages.requests import Report
 from fundusbench.stages.tables import with_declarations
-from fundusbench.util.paths import PACKAGE
+from fundusbench.training.checkpoint import read_state
+from fundusbench.training.vessels import load_segmenter, predict
+
+
+class Drawing(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    figure: Figure
 
 
 def run(job: Job, request: Report) -> None:
@@ -24,50 +45,91 @@ def run(job: Job, request: Report) -> None:
     tables, pictures = Tables(job.results, layout), Pictures(job.results, layout)
     sns.set_theme("paper", "whitegrid", rc=plots.THEME)
 
-    drawn = {"figure2": figures.figure2(pictures, layout)}
-    if "segmenter" in job.inputs:
-        drawn["figure1c"] = figures.figure1c(pictures, tables.layout, job.inputs["segmenter"])
+    plates = []
+    drawings = chain(
+        score_plots(tables), simulator(job, tables), curves(job, tables), figures(job, request, tables)
+    )
+    for name, title, caption, figure in drawings:
+        figure.savefig(job.output / f"{name}.pdf")
+        figure.savefig(file := io.BytesIO(), format="png", dpi=130)
+        (job.output / f"{name}.png").write_bytes(file.getvalue())
+        plates.append(Plate(name, title, caption, data_url(file.getvalue(), "image/png")))
+
+    gallery = Gallery(tables, pictures, judge(job.results) if PROBES in layout.test_sets else None)
+    text = page(tables, gallery.contents(), plates, Account(job.results, layout).record(every_row(tables)))
+    job.output.with_name("report.html").write_text(text, encoding="utf-8")
+
+
+def score_plots(tables: Tables) -> Iterator[Drawing]:
+    layout, first = tables.layout, tables.sources["table1"].measures
+    if scored := [each for each in first if each.source == "scores"]:
+        caption = "Each test photograph's score, averaged over seeds."
+        yield Drawing("per_image", "Scores per image", caption, plots.per_image(tables, scored))
+    if tables.methods.gains and (headline := [each for each in first if "table2" in each.tables]):
+        caption = (
+            "Each method minus no enhancement. The 95% intervals are not corrected for many comparisons."
+        )
+        yield Drawing("differences", "Paired differences", caption, plots.differences(tables, headline))
     headline = list({each.name: each for each in layout.by_degradation if "table1" in each.tables}.values())
     if headline and len(frame := tables.by_degradation()):
-        drawn[DEGRADATIONS] = plots.by_degradation(frame, headline, tables.notes.labels)
-    for name, figure in drawn.items():
-        figure.savefig(job.output / f"{name}.pdf")
-    embedded = {name: png(figure) for name, figure in (drawn | report_plots(tables, job.results)).items()}
-    for name in drawn:
-        (job.output / f"{name}.png").write_bytes(embedded[name])
-
-    template = jinja2.Template((PACKAGE / "report/report.html").read_text(encoding="utf-8"), autoescape=True)
-    page = template.render(
-        preset=layout.preset,
-        about=tables.notes.about(layout.rows, [each for each in layout.measures if "table1" in each.tables]),
-        tables=list(tables),
-        figures={name: data_url(content, "png") for name, content in embedded.items()},
-        gallery=Gallery(tables, pictures).contents(),
-    )
-    job.output.with_name("report.html").write_text(page, encoding="utf-8")
+        caption = (
+            "The same trained models on cofe-Net's seven types, whose digits switch blur, spots and "
+            "illumination, and on four faults that no method trained on, from severity 1 to 3. "
+            "tables/degradations.csv has the intervals."
+        )
+        figure = plots.by_degradation(frame, headline, tables.notes.labels)
+        yield Drawing(DEGRADATIONS, "Each degradation", caption, figure)
 
 
-def report_plots(tables: Tables, results: Path) -> dict[str, Figure]:
-    layout, made = tables.layout, {}
-    if scored := [each for each in layout.measures if each.source == "scores" and "table1" in each.tables]:
-        made["per_image"] = plots.per_image(tables, scored)
-    if tables.methods.gains and (
-        headline := [each for each in layout.measures if {"table1", "table2"} <= {*each.tables}]
-    ):
-        made["differences"] = plots.differences(tables, headline)
-    labelled = {row.label: row for row in layout.rows}
-    labelled |= {f"{tables.setting} = {row.label}": row for row in layout.ablation}
-    histories = {
-        label: [pd.read_csv(results / run / "model/history.csv") for run in row.runs]
-        for label, row in labelled.items()
-        if not row.external
-        and all((results / run / "model/history.csv").exists() for run in row.runs)
-        and row.trained
-    }
-    return made | ({"curves": plots.training_curves(histories)} if histories else {})
+def simulator(job: Job, tables: Tables) -> Iterator[Drawing]:
+    if found := reality.relations(tables):
+        reality.frame(found).to_csv(job.output / "reality.csv", index=False, float_format="%.8g")
+        figure = reality.draw(found, tables.layout.rows)
+        yield Drawing("reality", "Does the simulator predict reality?", reality.CAPTION, figure)
 
 
-def png(figure: Figure) -> bytes:
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=130)
-    return file.getvalue()
+def curves(job: Job, tables: Tables) -> Iterator[Drawing]:
+    rows = []
+    for row in every_row(tables):
+        folders = [job.results / row.folder(run, "model") for run in row.runs]
+        if row.trained and not row.external and all((each / HISTORY).exists() for each in folders):
+            rows.append((row.label, [*map(curve, folders)]))
+    if rows:
+        caption = (
+            "Above, a line for each seed, with a dot at the checkpoint that was scored. Below, the first "
+            "seed's losses. A method with two phases, such as TPOT, chooses among the checkpoints of the "
+            "second, which is shaded."
+        )
+        yield Drawing("curves", "Training", caption, training_curves(rows))
+
+
+def curve(folder: Path) -> Curve:
+    """A pack has no weights, and the record of an older model has no `kept_step`."""
+    history, record = pd.read_csv(folder / HISTORY), provenance(folder)
+    kept, weights = getattr(record, "kept_step", None), folder / "weights.safetensors"
+    if kept is None and weights.exists():
+        kept = read_state(weights)["step"]
+    start = float(str(record.settings.get("start", 0)))
+    return Curve(history, kept, int(start * history["step"].max()))
+
+
+def figures(job: Job, request: Report, tables: Tables) -> Iterator[Drawing]:
+    """Those of the paper."""
+    layout = tables.layout
+    pictures, rows = Pictures(job.results, layout), every_row(tables)
+    figure2 = Figure2(pictures, rows, request.figure)
+    yield Drawing("figure2", "Figure 2", figure2.caption(), figure2.draw())
+
+    varied = [row for row in rows if layout.ablation and row.method == layout.ablation[0].method]
+    if "segmenter" in job.inputs and varied and varied[0].has_pictures(layout.photographs):
+        caption = "Persistence diagrams of one tile, and the matching of least cost."
+        yield Drawing(
+            "figure1c", "Figure 1C", caption, figure1c(pictures, varied[0], job.inputs["segmenter"])
+        )
+
+
+def judge(results: Path) -> Callable[[Image], Mask]:
+    """The audit's segmenter. Its photographs are an input of this job, and were made with it."""
+    device = torch.device("cpu")
+    segmenter = load_segmenter(results / "segmenters/judge", device)
+    return lambda image: predict(segmenter, [image], device)[0] > 0.5
