@@ -19,9 +19,13 @@ class Run:
     seed: int | None = None
     overrides: Values = field(default_factory=dict)  # of the method's own settings
     implied: Values = field(default_factory=dict)  # those of them that a variant's name stands for
+    place: str = ""  # of a packed run: its folder,
+    model: str = ""  # and the job that unpacks its weights
 
     @property
     def folder(self) -> str:
+        if self.place:
+            return self.place
         shown = [
             f"{key}={in_a_name(value)}"
             for key, value in self.overrides.items()
