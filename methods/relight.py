@@ -6,6 +6,7 @@ vessel. Training makes its own pairs from the clean images, anew at every step.
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -34,6 +35,7 @@ class Settings(MixedPrecisionSettings):
     patterns: PositiveInt = 512  # halos, shadows and sets of spots to combine
     jitter: NonNegativeFloat = 0.05
     lambda_ssim: NonNegativeFloat = 0.5
+    field: Literal["guessed", "mask"] = "guessed"  # the field of view: from the black surround, or as given
 
 
 THUMBNAIL = 64
@@ -134,13 +136,16 @@ class Method(Trainable):
         change, shift = (3 * maps[:, :9]), maps[:, 9:]
         return change + super().gains(low), shift - recolour(mean, change)
 
-    def gains(self, low: Tensor) -> Tensor:
-        return self.colour_field(low, coverage(low))[0]
+    def field_of(self, low: Tensor, mask: Tensor | None) -> Tensor:
+        return mask if mask is not None and self.settings.field == "mask" else coverage(low)
+
+    def gains(self, low: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.colour_field(low, self.field_of(low, mask))[0]
 
     @compilable
-    def restore(self, low: Tensor) -> Tensor:
+    def restore(self, low: Tensor, mask: Tensor | None = None) -> Tensor:
         low = low.contiguous()
-        field = coverage(low)
+        field = self.field_of(low, mask)
         matrices, offsets = (enlarged(maps, low.shape[-1]) for maps in self.colour_field(low, field))
         lit = recolour(low, matrices) + offsets * field
         if self.detail is None:
@@ -151,8 +156,8 @@ class Method(Trainable):
         fine = F.pixel_shuffle(self.detail(inputs.contiguous(memory_format=torch.channels_last)), 2)
         return lit + 0.3 * fine * (field > 0)
 
-    def enhance(self, low: Tensor) -> Tensor:
-        return self.restore(low).clamp(0, 1)
+    def enhance(self, low: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.restore(low, mask).clamp(0, 1)
 
     def optimizers(self) -> dict[str, Optimizer]:
         return {"relight": Muon(self.parameters(), self.settings.learning_rate, self.settings.precision)}
@@ -162,7 +167,7 @@ class Method(Trainable):
 
     def updates(self, batch: Batch, progress: Progress) -> Iterator[Update]:
         low, clean = self.simulate(batch.clean, batch.mask)
-        output = self.restore(low)
+        output = self.restore(low, batch.mask)
         # Each image's own root: a slight error on a good photograph then counts as much as it should.
         error = (output - clean).flatten(1).norm(dim=1).mean() / clean[0].numel() ** 0.5
         yield "relight", {"error": error, "ssim": self.settings.lambda_ssim * (1 - ssim(output, clean))}

@@ -158,7 +158,7 @@ def run_job(stage, output, inputs, **request):
     """Call a stage directly. Its result has no provenance."""
     output.mkdir(parents=True, exist_ok=True)
     run = importlib.import_module(f"fundusbench.stages.{stage}").run
-    job = Job(stage, output, inputs, output.with_name(f"{output.name}.state"))
+    job = Job(stage, output, inputs, output.with_name(f"{output.name}.state"), results=output.parent)
     run(job, get_type_hints(run)["request"](**request))
     return output
 

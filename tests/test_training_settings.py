@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch import nn
 
-from benchmarks.drawn import NARROW, arrays, drawn_training, write_parts
+from benchmarks.drawn import NARROW, arrays, drawn_training, go_late, write_parts
 from fundusbench.data.arrays import COLUMNS, Part, write_arrays
 from fundusbench.data.degradation.cofenet import draw, render, spot_mask
 from fundusbench.data.degradation.kinds import CODES
@@ -23,7 +23,7 @@ from fundusbench.scoring.fidelity import psnr
 from fundusbench.settings import TrainingSettings, steps_of, with_one_length
 from fundusbench.training import loop
 from fundusbench.training.batches import Batches, Crop
-from fundusbench.training.methods import in_pieces, step_options, validation_scores
+from fundusbench.training.methods import Validation, in_pieces, step_options
 from fundusbench.training.step import Training
 from fundusbench.util.files import write_rows
 
@@ -181,7 +181,7 @@ def test_validations_psnr_is_the_benchmarks(data):
     game, part = Game(select_by="psnr"), Part(data / "validation")
     game.enhance = lambda low: low
     expected = np.mean([psnr(low, clean) for low, clean in zip(part["low"], part["clean"], strict=True)])
-    assert validation_scores(game, part, CPU)["validation_psnr"] == pytest.approx(expected, abs=1e-3)
+    assert Validation(game, part, CPU)()["validation_psnr"] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(("column", "step"), [("validation", 3), ("validation_psnr", 6), ("step", 6)])
@@ -192,12 +192,29 @@ def test_the_chosen_score_decides_which_weights_are_kept(column, step):
 
 
 def test_a_training_with_all_of_them_resumes_exactly(data, tmp_path):
-    settings = NARROW["ott"] | {"epochs": 1.6, "batch_size": 4, "validations": 2, "select_by": "psnr"}
+    settings = NARROW["otre"] | {"epochs": 1.6, "batch_size": 4, "validations": 2, "select_by": "psnr"}
     settings |= {"fresh_degradations": True, "group_size": 2, "zooms": [1.1], "crop_side": 32}
     settings |= {"micro_batch": 2, "weight_average": 0.9, "max_gradient_norm": 1}
-    straight, first, second = (drawn_training("ott", settings, data.parent, SIDE, CPU) for _ in range(3))
+    straight, first, second = (drawn_training("otre", settings, data.parent, SIDE, CPU) for _ in range(3))
     loop.run(first, tmp_path, 3)
     loop.run(second, tmp_path)
     assert finished(straight).steps == 4
     assert second.record.history == straight.record.history
     torch.testing.assert_close(second.record.average, straight.record.average, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["otre", "tpot", "wgan", "scrnet", "gfenet", "pcenet"])
+def test_a_built_in_method_that_may_accumulate_gets_its_full_gradient(name, tmp_path):
+    group = 2 if name == "pcenet" else 1
+    settings = NARROW[name] | {"batch_size": 2 * group, "group_size": group, "learning_rate": 1e-9}
+    settings |= {"precision": "float32"} | (
+        {} if name.endswith("net") else {"lambda_penalty": 0}
+    )  # it is random
+    gradients = []
+    for micro_batch in (None, group):
+        training = drawn_training(name, settings | {"micro_batch": micro_batch}, tmp_path, 32, CPU)
+        go_late(training)
+        training.advance()
+        weights = (each for each in training.learner.parameters() if each.grad is not None)
+        gradients.append(torch.cat([each.grad.flatten() for each in weights]))
+    assert (gradients[1] - gradients[0]).norm() < 1e-3 * gradients[0].norm()

@@ -16,7 +16,7 @@ rule export_images:
     log:
         jobs.log,
     wildcard_constraints:
-        exported="inputs/[^/]+|paired|unpaired",
+        exported="(inputs|masks)/[^/]+|paired|unpaired",
     threads: THREADS
     resources:
         **needs("export"),
@@ -57,6 +57,7 @@ rule enhance_by_command:
     """Enhance one test set in the same way."""
     input:
         images=RESULTS / "export/inputs/{test_set}",
+        masks=jobs.input("masks"),  # if the command asks for them
         model=jobs.input("model"),
         outdated=jobs.outdated,
     output:
@@ -70,7 +71,7 @@ rule enhance_by_command:
     conda:
         lambda wildcards: session.environment_of(wildcards.run)
     shell:
-        stage("command", "images", "model", python="$FUNDUSBENCH_HOST")
+        stage("command", "images", "masks", "model", python="$FUNDUSBENCH_HOST")
 
 
 jobs = session.jobs("runs/{run}/enhanced/{test_set}")

@@ -50,6 +50,7 @@ rule train:
     """Train one method with one seed, or the first phase that several of its runs share."""
     input:
         data=jobs.input("data"),  # the training set, at the method's size
+        real=jobs.input("real"),  # real poor photographs, if it trains on any
         segmenter=jobs.input("segmenter"),  # S_N, if the method uses it
         pretrained=jobs.input("pretrained"),
         first_phase=jobs.input("first_phase"),  # if it has one
@@ -69,4 +70,4 @@ rule train:
     conda:
         ENVIRONMENT
     shell:
-        stage("train", "data", "segmenter", "pretrained", "first_phase")
+        stage("train", "data", "real", "segmenter", "pretrained", "first_phase")

@@ -31,7 +31,7 @@ from fundusbench.training import loop
 from fundusbench.training.batches import shuffled
 from fundusbench.training.checkpoint import write_state
 from fundusbench.training.inference import resized
-from fundusbench.training.methods import validation_scores
+from fundusbench.training.methods import Validation
 from fundusbench.training.step import Training
 from fundusbench.util.files import write_rows
 
@@ -81,7 +81,7 @@ def train(folder: Path, settings: dict[str, Any], part: Part, held_out: Part, gi
         partial(batch, part, method.settings.batch_size),
         method.settings.steps,
         seed=0,
-        validate=partial(validation_scores, method, held_out, DEVICE),
+        validate=Validation(method, held_out, DEVICE),
         precision="auto",
     )
     loop.run(training, folder)

@@ -1,10 +1,12 @@
 """Planning what the methods in `methods/` make of each test set."""
 
 from fundusbench.planning.datasets import TestSet
-from fundusbench.planning.images import degraded_images, manifest, scaled
+from fundusbench.planning.images import LARGEST, degraded_images, manifest, scaled
 from fundusbench.planning.models import segmenter, train
 from fundusbench.planning.plan import Plan
+from fundusbench.planning.released import seen_patients
 from fundusbench.planning.runs import Run
+from fundusbench.plugins.demands import takes
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.report.layout import PROBES
@@ -24,13 +26,17 @@ def enhance(plan: Plan, method: Plugin[MethodMeta], run: Run, test_set: TestSet)
     if (name := f"{run.folder}/enhanced/{test_set.name}") in plan.jobs:
         return name
     settings = plan.method_settings(method, run.overrides)
-    scale = int(str(settings.get("scale", 1)))
+    own_scale, released = int(str(settings.get("scale", 1))), method.meta.released
+    side, scale = plan.config.size * own_scale, min(own_scale, LARGEST // test_set.size)
     request = Enhance(
         method=method.name,
         settings=settings,
-        side=plan.config.size * scale,
+        side=side,
         size=test_set.size,
         source="clean" if method.meta.supervision == "reference" else "low",
+        padded=takes(method, settings, side).at_least(test_set.size * scale),
+        released=released.weights if released else None,
+        seen=seen_patients(plan, method, test_set),
     )
     model = train(plan, method, run) if method.meta.trained else None
     inputs = {"images": images_of(plan, test_set, scale), "model": model}

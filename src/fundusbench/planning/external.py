@@ -58,6 +58,9 @@ def collect(plan: Plan, method: External, run: Run, test_set: TestSet) -> str:
 def enhance(plan: Plan, method: External, run: Run, test_set: TestSet) -> str:
     request = Command(command=method.enhance or "", seed=run.seed or 0)
     inputs = {"images": export(plan, test_set), "model": train(plan, method, run) if method.train else None}
+    if "{mask}" in request.command:
+        images = {"images": images_of(plan, test_set)}
+        inputs["masks"] = plan.add("export", f"export/masks/{test_set.name}", Export(masks=True), images)
     source = fingerprint(source_of(plan, run.method, method, request.command))
     return plan.add(
         "command", f"{run.folder}/command_output/{test_set.name}", request, inputs, watched=source

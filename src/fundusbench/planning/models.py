@@ -1,12 +1,15 @@
 """Planning the trainings, each with the recipe of its model. Each function returns the name of its job."""
 
+from pathlib import Path
+
 from pydantic import JsonValue
 
 from fundusbench.errors import BenchError
 from fundusbench.nn import pretrained
-from fundusbench.planning.images import manifest, training_images
+from fundusbench.planning.images import manifest, poor_training_images, training_images
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.runs import Run
+from fundusbench.plugins.demands import require_trainable
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
 from fundusbench.runtime.recipes import (
@@ -17,9 +20,10 @@ from fundusbench.runtime.recipes import (
     Identity,
     Recipe,
     Wanted,
+    listed,
     training_code,
 )
-from fundusbench.settings import SegmenterSettings, TrainingSettings, Values
+from fundusbench.settings import SegmenterSettings, TrainingSettings, Values, is_own_file
 from fundusbench.stages.requests import Augment, Fetch, Train, TrainSegmenter
 from fundusbench.util.files import derived_seed
 from fundusbench.util.validation import unknown
@@ -59,7 +63,9 @@ def train(plan: Plan, method: Plugin[MethodMeta], run: Run) -> str:
     # What only inference reads is left at its default, so the weights cannot depend on it.
     settings = method.settings({key: value for key, value in chosen.items() if key not in meta.inference})
     assert run.seed is not None
-    request = Train(method=method.name, settings=settings, paired=meta.supervision == "paired", seed=run.seed)
+    require_trainable(method, settings, plan.config.size * settings["scale"])
+    paired, code = meta.supervision == "paired", plan.config.degradation.code
+    request = Train(method=method.name, settings=settings, paired=paired, seed=run.seed, degradation=code)
     if not meta.branch:
         return phase(plan, method, f"{run.folder}/model", request, meta.segmenter)
 
@@ -88,14 +94,23 @@ def phase(
     if segments:
         inputs["segmenter"], roots[SEGMENTING] = segmenter(plan, "segmenter"), SHARED_CODE[SEGMENTING]
         reads.append("segmenter/weights")
-    if common.pretrained:
+    if method.meta.real or common.inputs == "real":
+        inputs["real"] = poor_training_images(plan, common.scale)
+        reads += [
+            "real/poor_training",
+            *["real/labels"] * (common.real_quality != "poor" or common.match_grade),
+        ]
+    if common.pretrained and is_own_file(common.pretrained):  # its bytes count among the method's files
+        if not Path(common.pretrained).expanduser().is_file():
+            raise BenchError(f"the settings of {method.name}: there is no file {common.pretrained}")
+    elif common.pretrained:
         inputs["pretrained"] = fetch(plan, common.pretrained)
         reads.append("pretrained/weights")
     degradation = plan.config.degradation
     recipe = Recipe(
         name=method.name,
         code={},
-        settings=dict(request.settings),
+        settings=listed(request.settings),
         preparation=preparation(
             plan.config.size * common.scale, degradation.code, degradation.seed, request.paired
         ),

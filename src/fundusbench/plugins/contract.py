@@ -1,5 +1,6 @@
 """What every method must do, tried in seconds on drawn retinas."""
 
+import math
 import tempfile
 from collections.abc import Iterator
 from copy import deepcopy
@@ -18,9 +19,11 @@ from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
 from fundusbench.method import Aids, Batch, Enhancer, Trainable, build, frozen, no_segmenter, place
 from fundusbench.nn.tensors import to_tensor
+from fundusbench.plugins.demands import require_trainable, takes
 from fundusbench.plugins.discovery import MethodMeta, Plugin
+from fundusbench.runtime.released import located
 from fundusbench.settings import SegmenterSettings
-from fundusbench.training.checkpoint import read_state, write_state
+from fundusbench.training.checkpoint import load_released, read_state, write_state
 from fundusbench.training.inference import raw_output
 from fundusbench.training.methods import pretrained_weights, step_options
 from fundusbench.training.step import Training, parameters_of
@@ -78,17 +81,22 @@ def practice_run(
 def check(plugin: Plugin[MethodMeta], settings: dict[str, Any], size: int) -> Iterator[str]:
     """Yields each promise once it is shown to hold, and raises BenchError at the first that does not."""
     device, side = torch.device("cpu"), size * settings.get("scale", 1)
-    batch = drawn_batch(2, side, True, device)
+    if plugin.meta.trained:
+        require_trainable(plugin, settings, side)
+    batch = drawn_batch(2, takes(plugin, settings, side).at_least(side), True, device)
     low, mask = batch.low, batch.mask
     torch.manual_seed(0)
-    method = place(build(plugin.name, settings, side), device)
-    output_of(method, low, mask)
+    method = build(plugin.name, settings, side)
+    if released := plugin.meta.released:
+        load_released(method, plugin.name, located(released.weights))
+        yield "its released weights load"
+    output_of(place(method, device), low, mask)
     yield "enhance() keeps the shape, and stays between 0 and 1"
     if not plugin.meta.trained:
         return
 
-    group = settings["group_size"]
-    two_groups = {"batch_size": 2 * group, "micro_batch": group if settings["micro_batch"] else None}
+    group, in_pieces = settings["group_size"], (settings["micro_batch"] or math.inf) < settings["batch_size"]
+    two_groups = {"batch_size": 2 * group, "micro_batch": group if in_pieces else None}
     training = practice_run(plugin, settings | two_groups, size, SegmenterSettings(width=4, depth=2), device)
     before = deepcopy([parameters_of(each) for each in training.optimizers.values()])
     assert isinstance(training.learner, Trainable)

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -15,12 +15,14 @@ from fundusbench.plugins.meta import Meta, MethodMeta, MetricMeta, SetScoreMeta,
 from fundusbench.runtime.digests import code_of
 from fundusbench.runtime.source import read_module
 from fundusbench.settings import Strict, TrainingSettings, Values, with_one_length
-from fundusbench.util.paths import search_path
+from fundusbench.util.paths import ROOT, search_path
 from fundusbench.util.validation import unknown, validate
 
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 OTHERS = "others"  # in a list of plug-ins: all that it does not name
 ENTRY_POINTS = {MethodMeta: "Method", MetricMeta: "score", TaskMeta: "evaluate", SetScoreMeta: "score_set"}
+# Built-in methods that `others` leaves out, so that an upgrade adds no row and no training to a config.
+ONLY_BY_NAME = ("scrnet", "gfenet", "pcenet", "isecret", "led", "local_mean", "shipped")
 
 Declared = TypeVar("Declared", bound=Meta, covariant=True)
 
@@ -60,6 +62,12 @@ def found(folder: str, *suffixes: str) -> dict[str, Path]:
     return files
 
 
+def only_by_name() -> set[str]:
+    """A user's own file of such a name is a plug-in like any other."""
+    files = found("methods")
+    return {name for name in ONLY_BY_NAME if files.get(name) == ROOT / "methods" / f"{name}.py"}
+
+
 def found_yaml(folder: str) -> dict[str, Path]:
     return found(folder, ".yaml", ".yml")
 
@@ -86,6 +94,9 @@ def read_method(name: str) -> Plugin[MethodMeta]:
     for setting in plugin.meta.inference:
         if setting not in fields or setting in TrainingSettings.model_fields:
             raise BenchError(f"{where}: `inference` lists `{setting}`, which is no setting of its own")
+    for name in (plugin.meta.sides.multiple_of, plugin.meta.sides.smallest):
+        if isinstance(name, str) and name not in fields and not hasattr(plugin.settings_class, name):
+            raise BenchError(f"{where}: `sides`: {unknown('setting', name, fields)}")
     if branch := plugin.meta.branch:
         for setting in {branch.at, *branch.settings} - {*fields, "segmenter"}:
             raise BenchError(f"{where}: `branch`: {unknown('setting', setting, fields)}")
@@ -110,12 +121,18 @@ def read_measurement(name: str) -> Plugin[MetricMeta | TaskMeta | SetScoreMeta]:
 Chosen = TypeVar("Chosen")
 
 
-def choose(kind: str, names: list[str], known: list[str], load: Callable[[str], Chosen]) -> dict[str, Chosen]:
+def choose(
+    kind: str,
+    names: list[str],
+    known: list[str],
+    load: Callable[[str], Chosen],
+    no_others: Container[str] = (),
+) -> dict[str, Chosen]:
     """Load what `names` lists, in order. A broken plug-in stops only a run that names it."""
     chosen = {}
     for name in names:
         if name == OTHERS:
-            for other in sorted(set(known) - set(names)):
+            for other in sorted(each for each in set(known) - set(names) if each not in no_others):
                 try:
                     chosen[other] = load(other)
                 except BenchError as error:

@@ -10,8 +10,9 @@ from pydantic import JsonValue
 
 from fundusbench.errors import BenchError
 from fundusbench.plugins.discovery import Plugin
-from fundusbench.plugins.meta import Meta
+from fundusbench.plugins.meta import Meta, MethodMeta
 from fundusbench.runtime.digests import code_of
+from fundusbench.runtime.released import located
 from fundusbench.runtime.source import Module
 from fundusbench.settings import Values
 
@@ -25,6 +26,12 @@ DEEPEST = 4
 
 
 def files_of(plugin: Plugin[Meta], settings: Values) -> set[Path]:
+    released = plugin.meta.released if isinstance(plugin.meta, MethodMeta) else None
+    listed = filter(None, (released.weights, released.seen)) if released else ()
+    return {located(name).resolve() for name in listed} | named_files(plugin, settings)
+
+
+def named_files(plugin: Plugin[Meta], settings: Values) -> set[Path]:
     code = code_of(plugin.roots)
     texts = {*code.texts, *strings_in(dict(settings))}
     names = {text for text in texts if text.lower().endswith(WEIGHTS_SUFFIXES)}

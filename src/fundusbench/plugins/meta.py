@@ -27,7 +27,7 @@ class Sides(Strict):
 
 
 class Released(Strict):
-    """A method that comes with its weights, and is not trained here. Files are found as `files` are."""
+    """A method with weights of its own, not trained here. Files are in the working folder or in methods/."""
 
     weights: str
     seen: str | None = None  # a text file with one patient on each line: those that it has learnt from

@@ -8,7 +8,7 @@ import yaml
 from pydantic import Field, JsonValue
 
 from fundusbench.runtime.digests import Code, Scope, code_of
-from fundusbench.settings import Strict
+from fundusbench.settings import Strict, TrainingSettings
 from fundusbench.util.files import fingerprint
 from fundusbench.util.paths import PACKAGE
 
@@ -24,11 +24,19 @@ PLUMBING = ("fundusbench.errors", "fundusbench.nn.pretrained", "fundusbench.trai
 INTERFACE = tuple(
     f"fundusbench.method.{name}" for name in ("Aids", "Batch", "Enhancer", "Learner", "Progress", "Trainable")
 )
+FIRST_SETTINGS = (
+    *("samples", "batch_size", "learning_rate", "validations", "precision"),
+    *("flips", "match_grade", "scale", "pretrained"),
+)
+# A recipe lists any other shared setting only where it is not at this default, so no default may change.
+UNLISTED = TrainingSettings().model_dump(mode="json", exclude=set(FIRST_SETTINGS))
 CHANGED = {
     "data/inputs": "its training photographs have changed",
     "data/targets": "its clean training photographs have changed",
     "data/validation": "its validation photographs have changed",
     "data/grades": "the grades of its training photographs have changed",
+    "real/poor_training": "its real poor photographs have changed",
+    "real/labels": "the qualities or grades of its real poor photographs have changed",
     "data/examples": "its labelled photographs have changed",
     "segmenter/weights": "S_N's weights have changed",
     "pretrained/weights": "its pretrained weights have changed",
@@ -121,7 +129,7 @@ class Wanted(Strict):
 
     def new_defaults(self, stored: Recipe) -> dict[str, JsonValue]:
         """A setting that did not exist when `stored` was trained is taken to have been at its default."""
-        known = stored.settings | stored.assumed
+        known = UNLISTED | stored.settings | stored.assumed
         return {name: self.recipe.settings[name] for name in self.at_default if name not in known}
 
     def differences(self, stored: Recipe) -> list[str]:
@@ -129,8 +137,9 @@ class Wanted(Strict):
         ours = self.recipe
         if (stored.name, stored.seed) != (ours.name, ours.seed):
             return [f"it was {stored.name} with seed {stored.seed}"]
+        before = UNLISTED | self.new_defaults(stored) | stored.assumed | stored.settings
         found = [
-            *changed_values(self.new_defaults(stored) | stored.assumed | stored.settings, ours.settings),
+            *changed_values(before, UNLISTED | ours.settings),
             *changed_values(stored.preparation, ours.preparation),
         ]
         if not found and (stored.start, stored.stop) != (ours.start, ours.stop):
@@ -156,6 +165,10 @@ class Wanted(Strict):
         edited = self.edited(stored)
         where = f" ({', '.join(edited[:3])}{', …' * (len(edited) > 3)})" if edited else ""
         return [*self.differences(stored), f"its code has changed{where}"]
+
+
+def listed(settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    return {name: value for name, value in settings.items() if UNLISTED.get(name, ...) != value}
 
 
 def changed_values(before: Mapping[str, JsonValue], now: Mapping[str, JsonValue]) -> list[str]:

@@ -12,7 +12,7 @@ from fundusbench.runtime.job import Job
 from fundusbench.runtime.provenance import provenance
 from fundusbench.stages.requests import Command
 
-TRAINING_FOLDERS = ("low", "clean", "validation")
+TRAINING_FOLDERS = ("low", "clean", "mask", "validation")
 
 
 def run(job: Job, request: Command) -> None:
@@ -31,12 +31,14 @@ def train(job: Job, request: Command) -> None:
 def enhance(job: Job, request: Command) -> None:
     images, trained = private_copy(job, job.inputs["images"], "images"), job.inputs.get("model")
     weights = {"model": private_copy(job, trained / "model", "model")} if trained else {}
+    masks = private_copy(job, job.inputs["masks"], "masks") if "masks" in job.inputs else None
     files, started = list(images.rglob("*.png")), time.monotonic()
     # One call for each folder of images, since research code seldom looks into sub-folders.
     for folder in sorted({file.parent for file in files}):
         output = job.output / folder.relative_to(images)
         output.mkdir(parents=True, exist_ok=True)
-        call(request.command, input=folder, output=output, seed=request.seed, **weights)
+        fields = {"mask": masks / folder.relative_to(images)} if masks else {}
+        call(request.command, input=folder, output=output, seed=request.seed, **weights, **fields)
     job.notes["images_per_second"] = len(files) / (time.monotonic() - started)
     job.notes["training_seconds"] = provenance(trained).seconds if trained else None
     for link in [path for path in job.output.rglob("*") if path.is_symlink() and path.is_file()]:

@@ -2,8 +2,12 @@
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from fundusbench.data.arrays import Part, parts_in, write_outputs
 from fundusbench.data.images import Image
@@ -11,40 +15,65 @@ from fundusbench.method import Enhancer, build, place
 from fundusbench.nn.tensors import to_images
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.provenance import provenance
+from fundusbench.runtime.released import located, refuse_seen
 from fundusbench.stages.requests import Enhance
 from fundusbench.training import inference
-from fundusbench.training.checkpoint import load_trained, read_state
+from fundusbench.training.checkpoint import load_released, load_trained, read_state
 
 
 def run(job: Job, request: Enhance) -> None:
-    device = torch.device(job.device)
+    device, parts = torch.device(job.device), parts_in(job.inputs["images"]).values()
+    if request.seen:
+        patients = (row["patient"] for part in parts for row in part.rows)
+        refuse_seen(request.method, request.seen, patients, job.output.name)
     torch.manual_seed(0)
-    enhancer = place(build(request.method, request.settings, request.side), device)
+    enhancer = build(request.method, request.settings, request.side)
+    if request.released:
+        load_released(enhancer, request.method, located(request.released))
+    place(enhancer, device)
     if model := job.inputs.get("model"):
         path = model / "weights.safetensors"
         load_trained(enhancer, request.method, path, read_state(path)["weights"])
-    job.notes["training_seconds"] = provenance(model).training_seconds if model else 0
-    job.notes["parameters"] = live_parameters(enhancer, request.side, device)
+        job.notes["training_seconds"] = provenance(model).training_seconds
+    else:
+        job.notes["training_seconds"] = None if request.released else 0
+    job.notes["parameters"] = live_parameters(enhancer, request.padded or request.side, device)
     seconds = []  # per image, for each batch
 
     def outputs(part: Part) -> Iterator[Image]:
         for low, mask in inference.batches(part, [request.source, "mask"], device):
             started = time.perf_counter()
-            images = to_images(inference.resized(inference.enhance(enhancer, low, mask), request.size))
+            output = inference.enhance(enhancer, low, mask, request.padded)
+            images = to_images(inference.resized(output, request.size))
             seconds.append((time.perf_counter() - started) / len(low))
             yield from images
 
-    for part in parts_in(job.inputs["images"]).values():
+    for part in parts:
         write_outputs(job.output, part, outputs(part))
     job.notes["images_per_second"] = 1 / sorted(seconds)[len(seconds) // 2]  # the median ignores warming up
 
 
 def live_parameters(enhancer: Enhancer, side: int, device: torch.device) -> int:
-    """Those that the output depends on, which leaves out critics and the like."""
-    parameters = list(enhancer.eval().parameters())
-    trained = [parameter for parameter in parameters if parameter.requires_grad]
-    output = enhancer.enhance(torch.rand(1, 3, side, side, device=device)) if trained else None
-    if isinstance(output, torch.Tensor) and output.requires_grad:
-        gradients = torch.autograd.grad(output.sum(), trained, allow_unused=True)
-        parameters = [gradient for gradient in gradients if gradient is not None]  # type: ignore[misc]
-    return sum(parameter.numel() for parameter in parameters)
+    """Those that `enhance` computes with, which leaves out critics and the like. No graph is built."""
+    sizes = {id(parameter): parameter.numel() for parameter in enhancer.parameters()}
+    if not sizes:
+        return 0
+    low = torch.rand(1, 3, side, side, device=device)
+    with Operands() as operands:
+        inference.raw_output(enhancer, low, torch.ones_like(low[:, :1]))
+    # TorchScript hides its operands.
+    return sum(sizes[each] for each in sizes.keys() & operands.ids or sizes)
+
+
+class Operands(TorchFunctionMode):
+    """Notes each parameter from which torch computes a tensor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ids: set[int] = set()
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if any(isinstance(each, torch.Tensor) for each in tree_leaves(result)):
+            self.ids |= {id(each) for each in tree_leaves((args, kwargs)) if isinstance(each, nn.Parameter)}
+        return result

@@ -84,6 +84,7 @@ class Train(Strict):
     settings: Values
     paired: bool
     seed: int
+    degradation: str = "111"  # the type of fresh degradations
     start: float = 0  # as shares of the whole training: from the end of a first phase,
     stop: float = 1  # or only to the end of one
 
@@ -94,6 +95,9 @@ class Enhance(Strict):
     side: int  # of the images that the method was made for
     size: int  # of the outputs
     source: str  # the array that it is handed
+    padded: int | None = None  # the side to which its images are padded
+    released: str | None = None  # the file of its weights, if it is not trained here
+    seen: str | None = None  # and of the patients whom it may not be tested on
 
 
 class Score(Strict):
@@ -111,6 +115,7 @@ class Evaluate(Strict):
 
 class Export(Strict):
     supervision: str | None = None  # of the method that is to train on the images; none for a test set
+    masks: bool = False  # a test set's fields of view, in place of its images
 
 
 class Command(Strict):

@@ -69,3 +69,11 @@ def load_trained(method: Enhancer, name: str, path: Path, weights: Mapping[str, 
         weights, method.weights() if isinstance(method, Trainable) else {}, path, f"methods/{name}.py"
     )
     method.load_state_dict(weights, strict=False)
+
+
+def load_released(method: Enhancer, name: str, path: Path) -> None:
+    try:
+        method.load_released(path)
+    except (SafetensorError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise BenchError(f"{path} is no safetensors file that fits methods/{name}.py ({cause})") from None

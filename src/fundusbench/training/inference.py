@@ -39,7 +39,13 @@ def raw_output(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def enhance(method: Enhancer, low: Tensor, mask: Tensor) -> Tensor:
+def enhance(method: Enhancer, low: Tensor, mask: Tensor, padded: int | None = None) -> Tensor:
+    """With `padded`, the method sees the images in the middle of a black square of that side."""
+    side = low.shape[-1]
+    if padded and padded > side:
+        before = (padded - side) // 2
+        margins, middle = (before, padded - side - before) * 2, slice(before, before + side)
+        return enhance(method, F.pad(low, margins), F.pad(mask, margins))[..., middle, middle]
     output = raw_output(method, low, mask).to(low.device)
     if not output.isfinite().all():
         raise BenchError("enhance() returned values that are not finite")

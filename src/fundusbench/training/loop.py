@@ -3,7 +3,7 @@
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,13 @@ REPORT_SECONDS = 30
 WORK_PER_SAVE, SHORTEST_WAIT, LONGEST_WAIT = 100, 10, 600
 
 
-def run(training: Training, folder: Path, stop: int | None = None, first_phase: Path | None = None) -> None:
+def run(
+    training: Training,
+    folder: Path,
+    stop: int | None = None,
+    first_phase: Path | None = None,
+    on_row: Callable[[Training], None] | None = None,
+) -> None:
     """Train up to step `stop`, from the checkpoint in `folder`, or else from the checkpoint `first_phase`."""
     stop = training.steps if stop is None else stop
     checkpoint = folder / CHECKPOINT
@@ -38,6 +44,8 @@ def run(training: Training, folder: Path, stop: int | None = None, first_phase: 
         record, start = training.record, replace(training.record)
         while record.step < stop:
             training.advance()
+            if on_row and record.history and record.history[-1]["step"] == record.step:
+                on_row(training)
             now, stopping = time.monotonic(), terminated.is_set()
             if now > save_at or stopping or record.step == stop:
                 save(training, checkpoint)

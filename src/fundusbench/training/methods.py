@@ -1,6 +1,7 @@
 """Setting a method up to train on the benchmark's photographs."""
 
 import importlib
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from fundusbench.training.step import Training
 from fundusbench.training.vessels import load_segmenter
 
 POOR = "poor_training"  # the part that holds real poor photographs
+SHOWN = 2  # validation photographs in a sample
 SELECTED_BY = {"ssim": "validation", "psnr": "validation_psnr", "last": "step"}  # columns of the history
 
 
@@ -69,7 +71,7 @@ def method_training(
         steps_of(chosen, len(batches.rows)),
         seed,
         chosen.validations,
-        partial(validation_scores, method, Part(data / "validation"), device),
+        Validation(method, Part(data / "validation"), device),
         chosen.precision,
         compile,
         SELECTED_BY[chosen.select_by],
@@ -114,21 +116,26 @@ def in_pieces(batch: Batch, size: int) -> list[tuple[float, Batch]]:
     return pieces
 
 
-def validation_scores(method: Trainable, part: Part, device: torch.device) -> dict[str, float]:
-    """The mean SSIM and, if it chooses the weights, the mean PSNR."""
-    total_ssim = total_psnr = 0.0
-    with disable_tf32():
-        for low, clean, mask in inference.batches(part, ["low", "clean", "mask"], device):
-            size = low.shape[-1] // method.settings.scale
-            output, clean = (
-                inference.resized(x, size) for x in (inference.enhance(method, low, mask), clean)
-            )
-            total_ssim += len(low) * ssim(output, clean).item()
-            errors = (output - clean).square().mean((1, 2, 3))
-            total_psnr += -10 * errors.clamp_min(1e-10).log10().sum().item()
-    scores = {"validation": total_ssim / len(part)}
-    return (
-        scores | {"validation_psnr": total_psnr / len(part)}
-        if method.settings.select_by == "psnr"
-        else scores
-    )
+@dataclass
+class Validation:
+    """Gives the mean SSIM and, if it chooses the weights, the mean PSNR."""
+
+    method: Trainable
+    part: Part
+    device: torch.device
+    sample: list[Tensor] = field(default_factory=list)  # the latest inputs, outputs and originals of a few
+
+    def __call__(self) -> dict[str, float]:
+        settings, totals = self.method.settings, {"validation": 0.0, "validation_psnr": 0.0}
+        self.sample = []
+        with disable_tf32():
+            for low, clean, mask in inference.batches(self.part, ["low", "clean", "mask"], self.device):
+                size, output = low.shape[-1] // settings.scale, inference.enhance(self.method, low, mask)
+                self.sample = self.sample or [images[:SHOWN] for images in (low, output, clean)]
+                output, clean = inference.resized(output, size), inference.resized(clean, size)
+                errors = (output - clean).square().mean((1, 2, 3)).clamp_min(1e-10)
+                totals["validation"] += len(low) * ssim(output, clean).item()
+                totals["validation_psnr"] -= 10 * errors.log10().sum().item()
+        if settings.select_by != "psnr":
+            del totals["validation_psnr"]
+        return {column: total / len(self.part) for column, total in totals.items()}

@@ -109,7 +109,11 @@ class Training(Generic[BatchType]):
         """Step the next optimiser, if there is one. Returns the terms, under their names in the history."""
         names: list[str | None] = []
         totals: dict[str, Tensor] = {}
+        buffers = [(each, each._version, each.clone()) for each in self.learner.buffers() if pieces[1:]]
         for share, updates in pieces:
+            for buffer, version, before in buffers:  # so that a spectral norm advances once, not once a piece
+                if buffer._version != version:
+                    buffer.copy_(before)
             name, terms = next(updates, (None, {}))
             names.append(name)
             if name != names[0]:
