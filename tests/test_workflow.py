@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-from urllib.parse import unquote
 
 import pandas as pd
 import pytest
@@ -73,52 +72,11 @@ def test_the_latex_tables_compile_and_labels_stay_text(finished, tmp_path):
     assert pd.read_csv(finished / "results/demo/tables/table1.csv")["label"][0] == "'" + AWKWARD
 
 
-USE_THE_GALLERY = """<script>
-addEventListener("load", () => {
-  const decoded = [...document.images].every(image => image.naturalWidth > 0);
-  const first = [$("before").src, $("after").src], hidden = $("overlay").hidden;
-  $("method").selectedIndex = 1; $("method").dispatchEvent(new Event("change"));
-  $("changes").click();
-  $("slider").value = 20; $("slider").dispatchEvent(new Event("input"));
-  document.title = encodeURIComponent(JSON.stringify({
-    decoded, differed: first[0] != first[1], same: $("before").src == $("after").src,
-    hidden, shown: !$("overlay").hidden,
-    clip: getComputedStyle($("before")).clipPath, option: $("method").options[0].text,
-    cell: document.querySelector("#table1 td").textContent, cases: $("case").textContent,
-  }));
-});
-</script></body>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_report_works_offline_in_a_browser(finished, tmp_path):
+def test_the_report_and_its_figures_are_written(finished):
+    """test_report.py uses the page in a browser."""
     page = (finished / "results/demo/report.html").read_text()
     assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
-    (tmp_path / "alone.html").write_text(page.replace("</body>", USE_THE_GALLERY))
-    quiet = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]
-    browser = [
-        "chromium",
-        "--headless",
-        *quiet,
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        f"--user-data-dir={tmp_path / 'profile'}",
-    ]
-    dom = subprocess.check_output(
-        [*browser, "--virtual-time-budget=9000", "--dump-dom", (tmp_path / "alone.html").as_uri()],
-        text=True,
-        timeout=120,
-    )
-    seen = json.loads(unquote(re.search("<title>(.*?)</title>", dom)[1]))
-    assert seen["decoded"] and seen["differed"] and seen["same"] and seen["hidden"] and seen["shown"]
-    assert "80%" in seen["clip"] and "lowest SSIM" in seen["cases"]
-    assert seen["option"] == seen["cell"] == AWKWARD
+    assert page.count("</script>") == 1 and "&lt;/script&gt;" in page
     for name in ("figure2", "figure1c", "degradations"):
         assert (finished / f"results/demo/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (finished / f"results/demo/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
