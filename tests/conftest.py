@@ -48,7 +48,7 @@ def stages(tmp_path_factory):
     from helpers import run_here
 
     jobs = {name: f"data/{name}/64px" for name in ("eyeq", "drive", "probes")}
-    jobs |= {"training": "data/eyeq/training/64px"} | {
+    jobs |= {"training": "data/eyeq/training/64px", "real": "data/eyeq/poor_training/64px"} | {
         role: f"segmenters/{role}" for role in ("segmenter", "judge")
     }
     changes = {

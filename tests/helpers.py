@@ -23,8 +23,9 @@ from fundusbench.util.files import read_rows
 from fundusbench.util.paths import search_path
 
 REPOSITORY = Path(__file__).parents[1]
-TRAINED = ["tpot", "otre", "ott", "wgan", "context_ot", "cyclegan", "cunsb", "cofenet", "relight"]
-METHODS = [*TRAINED, "identity", "clahe", "clean"]
+IN_THE_PAPER_PRESET = ["tpot", "otre", "ott", "wgan", "context_ot", "cyclegan", "cunsb", "cofenet", "relight"]
+TRAINED = [*IN_THE_PAPER_PRESET, "scrnet", "gfenet", "pcenet", "isecret", "led"]
+METHODS = [*TRAINED, "identity", "clahe", "local_mean", "clean"]
 TINY = {
     "synthetic": {"patients": 8, "vessel_images": 2, "poor": 2, "real": 0, "lesion_images": 0},
     "size": 32,

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 
 import pytest
-from helpers import TRAINED, call, checkout, configure, edit, fundusbench, scheduled
+from helpers import IN_THE_PAPER_PRESET, TRAINED, call, checkout, configure, edit, fundusbench, scheduled
 
 from benchmarks.commands import eyeq_stand_ins
 from fundusbench.errors import BenchError
@@ -51,11 +51,11 @@ def test_a_dry_run_of_the_paper_preset_lists_every_job(tmp_path):
     assert "preset `paper`" in "".join(output.splitlines()[:3])
     jobs = scheduled(output)
     kinds = Counter(job.split("/", 2)[2] for job in jobs if job.startswith("runs/"))
-    runs = 3 * (len(TRAINED) + 3)
+    runs = 3 * (len(IN_THE_PAPER_PRESET) + 3)
     assert (kinds["first_phase"], kinds["model"], kinds["scores.degradations"]) == (
         3,
         runs,
-        3 * len(TRAINED) + 3,
+        3 * len(IN_THE_PAPER_PRESET) + 3,
     )
     for kind in ("enhanced/eyeq", "enhanced/drive", "scores", "tasks/topology.drive", "tasks/audit.probes"):
         assert kinds[kind] == runs + 3

@@ -28,7 +28,7 @@ def train(stages, output, name, first=None, stop=1, **changes):
     settings = narrow(name) | {"samples": 20, "batch_size": 2, "validations": 3} | changes
     if name == "cyclegan":
         settings["history"] = 3  # full before the kill
-    inputs = {"data": stages["training"], "segmenter": stages["segmenter"]} | (
+    inputs = {"data": stages["training"], "real": stages["real"], "segmenter": stages["segmenter"]} | (
         {"first_phase": first} if first else {}
     )
     paired = read_method(name).meta.supervision == "paired"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial, reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,9 +21,9 @@ def as_released(training: Training[Batch]) -> None:
     method, batches = training.learner, training.batches
 
     def plain_batch(step: int) -> Batch:
-        batch = batches(step)
-        spots = None if batch.spots is None else batch.spots.contiguous()
-        return Batch(batch.low.contiguous(), batch.clean.contiguous(), batch.mask.contiguous(), spots)
+        fields = vars(batches(step)).items()
+        tensors: dict[str, Any] = {name: x.contiguous() for name, x in fields if isinstance(x, Tensor)}
+        return Batch(**tensors)
 
     training.batches = plain_batch
     method.to(memory_format=torch.contiguous_format)

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import torch
+from torch import Tensor
 from torch.optim.optimizer import _foreach_supported_types
 
 from benchmarks.simulated_gpu.device import Gpu, OnGpu
@@ -28,6 +29,11 @@ def install() -> None:
     torch._C._set_only_lift_cpu_tensors(True)
     _foreach_supported_types.append(OnGpu)  # optimisers then take the path that they take on CUDA
     torch.backends.cudnn.enabled = False
+
+
+def plain_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Choosing a fused kernel asks cuDNN. This holds every score, and so takes more memory than one."""
+    return torch._scaled_dot_product_attention_math(query, key, value)[0]
 
 
 @contextmanager
@@ -53,6 +59,7 @@ def simulated_gpu(values: bool = True) -> Iterator[Gpu]:
     with (
         mock.patch.dict(vars(torch.cuda), stand_ins),
         mock.patch.object(torch.Tensor, "pin_memory", lambda tensor: gpu.pin(tensor)),
+        mock.patch("torch.nn.functional.scaled_dot_product_attention", plain_attention),
         torch.autograd.set_multithreading_enabled(False),
         gpu,
     ):
