@@ -38,6 +38,6 @@ def enhance(plan: Plan, method: Plugin[MethodMeta], run: Run, test_set: TestSet)
         released=released.weights if released else None,
         seen=seen_patients(plan, method, test_set),
     )
-    model = train(plan, method, run) if method.meta.trained else None
+    model = (run.model or train(plan, method, run)) if method.meta.trained else None
     inputs = {"images": images_of(plan, test_set, scale), "model": model}
     return plan.add("enhance", name, request, inputs, [method], watched=plan.own_files(method, settings))

@@ -39,6 +39,8 @@ NEEDS = {  # by stage
     "export": Need(4, 60),
     "command": Need(16, None, gpu=True),
     "collect": Need(4, 60),
+    "unpack": Need(4, 60),
+    "unpack_weights": Need(2, 30),
     "tables": Need(4, 30),
     "report": Need(8, 60),
 }

@@ -8,6 +8,7 @@ from pydantic import PositiveInt
 
 from fundusbench.nn.pretrained import Source
 from fundusbench.report.layout import Column, Need
+from fundusbench.report.references import Reference
 from fundusbench.settings import Strict
 
 
@@ -36,6 +37,7 @@ class Released(Strict):
 
 class Meta(Strict):
     files: tuple[str, ...] = ()  # that it reads, relative to the working folder or to its own file
+    reference: Reference | None = None  # its entry in references.bib
 
 
 class MethodMeta(Meta):
