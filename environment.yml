@@ -31,6 +31,7 @@ dependencies:
       - simplejpeg==1.9.0
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
+      - tensorboardx==2.6.5
       - threadpoolctl==3.8.0
       - tifffile==2026.3.3
       - torch==2.14.1

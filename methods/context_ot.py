@@ -21,6 +21,7 @@ META = {
     "label": "Context-aware OT",
     "supervision": "unpaired",
     "citation": "Retinal-Research/Contextual-OT",
+    "spans_batch": "its features are centred on their mean over the batch",
 }
 
 BANDWIDTH = 0.5

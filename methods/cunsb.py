@@ -33,6 +33,7 @@ META = {
     "label": "CUNSB-RFIE",
     "supervision": "unpaired",
     "citation": "CUNSB-RFIE, https://github.com/Retinal-Research/CUNSB-RFIE",
+    "spans_batch": "a batch shares one step of the bridge, and its entropy term spans the batch",
 }
 
 

@@ -17,7 +17,12 @@ from fundusbench.nn.generator import Generator
 from fundusbench.nn.losses import least_squares, step_decay
 from fundusbench.settings import MixedPrecisionSettings
 
-META = {"label": "CycleGAN", "supervision": "unpaired", "citation": "as run in Retinal-Research/OTE-GAN"}
+META = {
+    "label": "CycleGAN",
+    "supervision": "unpaired",
+    "citation": "as run in Retinal-Research/OTE-GAN",
+    "spans_batch": "its judges draw from a history of fakes",
+}
 
 
 class Settings(MixedPrecisionSettings):

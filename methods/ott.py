@@ -6,7 +6,12 @@ from torch import Tensor
 from fundusbench.method import Batch, Progress
 from fundusbench.nn.wasserstein import WassersteinGAN, WassersteinSettings
 
-META = {"label": "OTT-GAN", "supervision": "unpaired", "citation": "Wang et al. (Retinal-Research/OTE-GAN)"}
+META = {
+    "label": "OTT-GAN",
+    "supervision": "unpaired",
+    "citation": "Wang et al. (Retinal-Research/OTE-GAN)",
+    "spans_batch": "its cost is the root of a mean over the batch",
+}
 
 
 class Settings(WassersteinSettings):

@@ -25,6 +25,7 @@ from fundusbench.planning.tables import plan_tables
 from fundusbench.planning.versions import pinned
 from fundusbench.plugins import contract, discovery
 from fundusbench.runtime.stage import set_up_torch
+from fundusbench.settings import is_own_file
 from fundusbench.stages.requests import Fetch
 
 
@@ -35,7 +36,7 @@ def check_method(name: str, overrides: dict[str, str]) -> None:
     if not isinstance(method, discovery.Plugin):
         raise BenchError(f"{name} is no file in methods/; an external method is checked when it runs")
     settings = plan.method_settings(method, {})
-    if weights := settings.get("pretrained"):
+    if (weights := settings.get("pretrained")) and not is_own_file(str(weights)):
         pretrained.fetch(str(weights))
     for promise in contract.check(method, settings, plan.config.size):
         print(f"ok    {promise}")

@@ -17,7 +17,7 @@ from fundusbench.plugins import contract
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.runtime.job import PlannedJob
 from fundusbench.runtime.progress import saved_progress
-from fundusbench.settings import LoopSettings, SegmenterSettings
+from fundusbench.settings import SegmenterSettings, TrainingSettings, steps_of
 from fundusbench.stages import requests
 from fundusbench.stages.augment import COPIES
 from fundusbench.training.step import Training
@@ -115,11 +115,11 @@ def method_work(review: Review, device: torch.device) -> Iterator[Work]:
         method = review.plan.methods[run.method]
         assert isinstance(method, Plugin)
         settings = method.settings(run.settings)  # a first phase's lack those that only its branches read
-        length = LoopSettings.model_validate({key: settings[key] for key in LoopSettings.model_fields})
+        length = TrainingSettings.model_construct(**settings)
         yield Work(
             name=run.method,
             kind=fingerprint(settings, run.start),
-            steps=steps_left(review, job, (run.stop - run.start) * length.steps),
+            steps=steps_left(review, job, (run.stop - run.start) * steps_of(length, config.split.inputs)),
             practice=partial(contract.practice_run, method, settings, config.size, config.segmenter, device),
             fraction=(run.start + run.stop) / 2,
         )

@@ -28,11 +28,12 @@ from fundusbench.stages.requests import Synthesise
 from fundusbench.util.validation import read_yaml, unknown, validate
 
 PLACEHOLDERS = {
-    "train": ("low", "clean", "validation", "model", "seed"),
-    "enhance": ("input", "output", "model", "seed"),
+    "train": ("low", "clean", "mask", "validation", "model", "seed"),
+    "enhance": ("input", "mask", "output", "model", "seed"),
 }
 
 ALL = "all"
+LARGEST = 512  # images are degraded at this size
 
 Item = TypeVar("Item")
 Name = Annotated[str, Field(pattern=f"^{NAME.pattern}$")]
@@ -47,7 +48,7 @@ def listed(value: Any) -> Any:
 Several = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
 
 
-Size = Annotated[int, Field(ge=32, le=512, multiple_of=16)]
+Size = Annotated[int, Field(ge=32, le=LARGEST, multiple_of=16)]
 
 
 class Ablation(Strict):

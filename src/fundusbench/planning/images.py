@@ -1,6 +1,7 @@
 """Planning the jobs that make image sets. Each function returns the name of its job."""
 
 from fundusbench.errors import BenchError
+from fundusbench.planning.config import LARGEST
 from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.plan import Plan
 from fundusbench.stages.requests import Degrade, Prepare, Selection
@@ -8,7 +9,6 @@ from fundusbench.util.files import fingerprint
 from fundusbench.util.paths import PACKAGE
 
 SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
-LARGEST = 512  # images are degraded at this size
 
 
 def manifest(plan: Plan, dataset: str) -> str:

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from fundusbench.errors import BenchError
 from fundusbench.planning.clinical import clinical_sets
-from fundusbench.planning.config import Config, External
+from fundusbench.planning.config import LARGEST, Config, External
 from fundusbench.planning.datasets import Data, TestSet
 from fundusbench.planning.runs import Run
 from fundusbench.planning.versions import ENVIRONMENT, version
@@ -41,8 +41,12 @@ class Plan:
         self.checksums = Checksums(SCRATCH / "checksums.json")
         self.data = Data(config)
 
-        built_in, measurements = list(discovery.found("methods")), list(discovery.found("eval"))
-        for name in config.settings.keys() - {*built_in, *config.variants}:
+        # The user's own method of such a name may be older than the built-in one, and takes its place.
+        optional = discovery.only_by_name()
+        replaced = optional & config.external.keys()
+        built_in = [name for name in discovery.found("methods") if name not in replaced]
+        measurements = list(discovery.found("eval"))
+        for name in config.settings.keys() - {*built_in, *replaced, *config.variants}:
             raise BenchError(f"settings: {unknown('method', name, [*built_in, *config.variants])}")
         for name in config.tasks.keys() - measurements:
             raise BenchError(f"tasks: {unknown('task', name, measurements)}")
@@ -58,7 +62,7 @@ class Plan:
         # A variant that is there for an ablation is not among the `others` of Table 1.
         apart = (config.variants.keys() & tabled) - {*config.methods}
         self.methods = discovery.choose(
-            "method", config.methods, [name for name in known if name not in apart], self.read_method
+            "method", config.methods, known, self.read_method, apart | (optional - replaced)
         )
         self.listed = list(self.methods)  # in Table 1
         for name in tabled.keys() - known:
@@ -173,6 +177,13 @@ class Plan:
                 del self.jobs[name]
 
     def method_settings(self, method: Plugin[MethodMeta], overrides: Values) -> dict[str, JsonValue]:
+        """As they are asked for, but with no larger a `scale` than the images allow."""
+        settings = self.asked_settings(method, overrides)
+        if not method.meta.trained:
+            return settings
+        return settings | {"scale": min(int(str(settings["scale"])), LARGEST // self.config.size)}
+
+    def asked_settings(self, method: Plugin[MethodMeta], overrides: Values) -> dict[str, JsonValue]:
         shared = self.config.training if method.meta.trained else {}
         return method.settings({**shared, **self.config.settings.get(method.name, {}), **overrides})
 

@@ -11,6 +11,7 @@ from fundusbench.planning.images import training_images
 from fundusbench.planning.measurements import enhanced, metric_measures, score
 from fundusbench.planning.own_tables import chosen_columns
 from fundusbench.planning.plan import AnyMethod, Plan
+from fundusbench.planning.remarks import remarks_on
 from fundusbench.planning.review import Review
 from fundusbench.planning.runs import Run
 from fundusbench.planning.sweep import plan_sweep
@@ -113,6 +114,7 @@ def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -
             lacks=[each.name for each in lacks],
         )
     usual = plan.method_settings(method, plan.variant_settings(name))
+    settings = plan.method_settings(method, runs[0].overrides)
     models = [plan.jobs[f"{folder}/model"] for folder in folders if trained]
     return Row(
         method=name,
@@ -123,11 +125,11 @@ def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -
             each.inputs.get("first_phase", [each.model.recipe.key])[0] for each in models if each.model
         ],
         trained=trained,
-        samples=plan.method_settings(method, runs[0].overrides).get("samples"),  # type: ignore[arg-type]
+        samples=None if settings.get("epochs") else settings.get("samples"),  # type: ignore[arg-type]
         shortened=trained and usual != method.defaults,
         models=models_of(plan, runs, method.meta.label),
         lacks=[each.name for each in lacks],
-        remarks=substitutes(method, plan.method_settings(method, runs[0].overrides)),
+        remarks=substitutes(method, settings) + remarks_on(plan, method, runs[0].overrides),
     )
 
 

@@ -38,6 +38,9 @@ def run(job: Job, request: Degrade) -> None:
         if name in TRAINING_PARTS:
             source = fingerprint(job.code, request.size, selection.model_dump(), photographs_of(rows))
             job.identities[name] = Identity(content=pixels_in(folder), source=source)
+        if name == "poor_training":
+            labels = [(row["quality"], row["grade"]) for row in rows]
+            job.identities["labels"] = Identity(content=fingerprint(labels))
     if "targets" in request.parts:
         job.identities["grades"] = Identity(
             content=grades_of(manifest.part("inputs") + manifest.part("targets"))
