@@ -13,6 +13,7 @@ LAYERS = [
     {"planning"},
     {"plugins"},
     {"stages"},
+    {"packs"},
     {"runtime"},
     {"report"},
     {"scoring"},

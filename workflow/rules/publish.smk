@@ -1,4 +1,48 @@
-"""Tables, figures and the report."""
+"""Packs, tables, figures and the report."""
+
+jobs = session.jobs("packs/{name}/results")
+
+
+rule unpack:
+    """Check that a pack was tested on the same images, and take out its scores."""
+    input:
+        images=jobs.input("images"),
+        manifests=jobs.input("manifests"),  # of test sets that its models must not have seen
+        judge=jobs.input("judge"),
+        outdated=jobs.outdated,
+    output:
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    priority: 4
+    threads: THREADS
+    resources:
+        **needs("unpack"),
+    conda:
+        ENVIRONMENT
+    shell:
+        stage("unpack", "images", "manifests", "judge")
+
+
+jobs = session.jobs("packs/{name}/weights.{run}")
+
+
+rule unpack_weights:
+    """Take one model out of a pack."""
+    input:
+        unpacked=RESULTS / "packs/{name}/results",
+        outdated=jobs.outdated,
+    output:
+        directory(jobs.folder),
+    log:
+        jobs.log,
+    resources:
+        **needs("unpack_weights"),
+    conda:
+        ENVIRONMENT
+    shell:
+        stage("unpack_weights", "unpacked")
+
 
 jobs = session.jobs("tables")
 
@@ -9,6 +53,7 @@ rule tables:
         scores=jobs.input("scores"),
         tasks=jobs.input("tasks"),
         images=jobs.input("images"),
+        packs=jobs.input("packs"),
         outdated=jobs.outdated,
     output:
         session.outputs("tables"),
@@ -19,7 +64,7 @@ rule tables:
     conda:
         ENVIRONMENT
     shell:
-        stage("tables", "scores", "tasks", "images", folder="{RESULTS:q}/tables")
+        stage("tables", "scores", "tasks", "images", "packs", folder="{RESULTS:q}/tables")
 
 
 jobs = session.jobs("figures")
@@ -31,6 +76,7 @@ rule write_report:
         scores=jobs.input("scores"),
         tasks=jobs.input("tasks"),
         images=jobs.input("images"),
+        packs=jobs.input("packs"),
         enhanced=jobs.input("enhanced"),
         models=jobs.input("models"),
         segmenter=jobs.input("segmenter"),
@@ -45,6 +91,6 @@ rule write_report:
         ENVIRONMENT
     shell:
         stage(
-            "report", "scores", "tasks", "images", "enhanced", "models", "segmenter",
+            "report", "scores", "tasks", "images", "packs", "enhanced", "models", "segmenter",
             folder="{RESULTS:q}/figures",
         )

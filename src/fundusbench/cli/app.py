@@ -173,6 +173,39 @@ def outputs(
     outputs(run, destination, test_set or [])
 
 
+@app.command()
+def pack(
+    file: Annotated[Path, Argument(metavar="FILE.zip")],
+    weights: Annotated[bool, Option("--weights", help="Add the models, for use on other test sets.")] = False,
+    preset: Preset = None,
+    eyeq: EyeQ = None,
+    drive: Drive = None,
+    methods: Methods = None,
+    seeds: Seeds = None,
+    config: Config = None,
+) -> None:
+    """Write a finished run as one file to share. It holds no photograph."""
+    from fundusbench.cli.pack import pack
+
+    pack(
+        file,
+        weights,
+        given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config),
+    )
+
+
+@app.command()
+def tables(
+    file: Annotated[Path, Argument(metavar="FILE.zip")],
+    destination: Annotated[Path, Argument(metavar="OUT")],
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files in OUT that differ.")] = False,
+) -> None:
+    """Rebuild every table of a pack. It needs no data set."""
+    from fundusbench.cli.pack_tables import tables
+
+    tables(file, destination, overwrite)
+
+
 @app.command("methods")
 def list_methods() -> None:
     """List the methods that are found."""

@@ -22,6 +22,12 @@ class PartialTables(Tables):
 
 
 def write_partial_tables(review: Review) -> Path:
+    if "tables" not in review.plan.jobs:
+        raise BenchError("a sweep has no tables: its rankings are in sweeps/")
+    if late := [
+        name for name in review.plan.jobs["tables"].inputs.get("packs", []) if not review.holds(name)
+    ]:
+        raise BenchError(f"{late[0]} has not been unpacked yet, so there are no tables to write")
     whole = with_declarations(review.results, Publish.model_validate(review.plan.jobs["tables"].request))
     layout = finished_part(review, whole)
     with replacing_folder(folder := review.results / FOLDER) as partial:
@@ -53,7 +59,9 @@ def finished_part(review: Review, layout: Layout) -> Layout:
 def finished_rows(review: Review, rows: list[Row], measures: list[Measure]) -> list[Row]:
     kept = []
     for row in rows:
-        sources = {measure.source for measure in measures if row.has(measure)}
+        sources = {
+            measure.source for measure in measures if row.has(measure) and not row.is_hashed(measure.source)
+        }
         places = [
             place
             for place, run in enumerate(row.runs)

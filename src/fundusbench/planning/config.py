@@ -22,6 +22,7 @@ from fundusbench.errors import BenchError
 from fundusbench.plugins.discovery import NAME, found_yaml
 from fundusbench.report.figure_choice import FigureChoice
 from fundusbench.report.layout import BASELINE, Digits, LatexLabel
+from fundusbench.report.references import Reference
 from fundusbench.runtime.models import STORE
 from fundusbench.settings import Compile, SegmenterSettings, Strict, Values
 from fundusbench.stages.requests import Synthesise
@@ -109,6 +110,12 @@ class ChosenTable(Strict):
     def grouped_rows(self) -> list[tuple[str, ChosenRow]]:
         groups = {"": self.rows} if self.rows else self.groups
         return [(name, row) for name, rows in groups.items() for row in rows]
+
+
+class ChosenPack(Strict):
+    file: str
+    methods: Several[str] | None = None  # by default, all that it has
+    weights: bool = True  # use any that it has, for pictures and for the test sets and columns that it lacks
 
 
 class Candidates(Strict):
@@ -212,6 +219,10 @@ class Config(Strict):
     external: dict[Name, External] = Field(default_factory=dict)
     variants: dict[Name, Variant] = Field(default_factory=dict)
     tables: dict[Name, ChosenTable | None] = Field(default_factory=dict)
+    packs: Annotated[list[Annotated[ChosenPack, short_for("file")]], BeforeValidator(listed)] = Field(
+        default_factory=list
+    )
+    references: dict[str, Reference] = Field(default_factory=dict)  # by method, data set or measurement
     sweep: Sweep = Sweep()
     # These methods of `sweep`, or `all`, are swept in place of a run. `fundusbench sweep` sets it.
     sweeping: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
@@ -277,4 +288,4 @@ def for_sweep(config: Config) -> Config:
     for name in set(names) - set(sweep.methods):
         raise BenchError(f"sweep.methods: {unknown('method', name, sweep.methods)}")
     chosen = {"methods": listed([*names, BASELINE]), "metrics": sweep.metrics, "seeds": sweep.seeds}
-    return config.model_copy(update={**chosen, "sweeping": names, "tables": {}})
+    return config.model_copy(update={**chosen, "sweeping": names, "tables": {}, "packs": []})

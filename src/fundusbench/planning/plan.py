@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from fundusbench.errors import BenchError
+from fundusbench.planning.chosen_packs import open_packs
 from fundusbench.planning.clinical import clinical_sets
 from fundusbench.planning.config import LARGEST, Config, External
 from fundusbench.planning.datasets import Data, TestSet
@@ -40,6 +41,7 @@ class Plan:
         self.jobs: dict[str, PlannedJob] = {}  # each after all that it needs
         self.checksums = Checksums(SCRATCH / "checksums.json")
         self.data = Data(config)
+        self.notices: list[str] = []  # for the user, before a run
 
         # The user's own method of such a name may be older than the built-in one, and takes its place.
         optional = discovery.only_by_name()
@@ -56,18 +58,9 @@ class Plan:
             raise BenchError(f"variants.{name}: a method has that name, so choose another")
         validate(TrainingSettings, config.training, "training")
 
-        known = [*built_in, *config.external, *config.variants]
+        self.packs = open_packs(config.packs)
         self.tables = {name: table for name, table in config.tables.items() if table}
-        tabled = dict.fromkeys(row.method for each in self.tables.values() for _, row in each.grouped_rows)
-        # A variant that is there for an ablation is not among the `others` of Table 1.
-        apart = (config.variants.keys() & tabled) - {*config.methods}
-        self.methods = discovery.choose(
-            "method", config.methods, known, self.read_method, apart | (optional - replaced)
-        )
-        self.listed = list(self.methods)  # in Table 1
-        for name in tabled.keys() - known:
-            raise BenchError(f"tables: {unknown('method', name, known)}")
-        self.methods |= {name: self.read_method(name) for name in tabled if name not in self.methods}
+        self.choose_methods([*built_in, *config.external, *config.variants], optional - replaced)
         chosen = discovery.choose("metric", config.metrics, measurements, discovery.read_measurement)
         # Nothing is downloaded for a measurement that the config does not name.
         wanted = [each for name, each in chosen.items() if name in config.metrics or not each.meta.pretrained]
@@ -80,6 +73,22 @@ class Plan:
     def clinical(self) -> list[TestSet]:
         """Real photographs and lesions. Finding out what they offer lists their files."""
         return clinical_sets(self.data)
+
+    def choose_methods(self, known: list[str], optional: set[str]) -> None:
+        """`methods` gets all that may be run here, and `listed` the rows of Table 1 that no pack has."""
+        config, packed = self.config, {row.method for pack in self.packs for row in pack.rows}
+        rows = (row for table in self.tables.values() for _, row in table.grouped_rows)
+        tabled = dict.fromkeys(row.method for row in rows if row.settings or row.method not in packed)
+        for name in tabled.keys() - known:
+            raise BenchError(f"tables: {unknown('method', name, {*known, *packed} - {name})}")
+        # A variant that is there for an ablation is not among the `others` of Table 1.
+        apart = (config.variants.keys() & tabled) - {*config.methods}
+        named = [name for name in config.methods if name in known or name not in packed]
+        self.methods: dict[str, AnyMethod] = discovery.choose(
+            "method", named, known, self.read_method, apart | optional
+        )
+        self.listed = [name for name in self.methods if name not in packed]
+        self.methods |= {name: self.read_method(name) for name in tabled if name not in self.methods}
 
     def read_method(self, name: str) -> AnyMethod:
         """A variant is its method's plug-in, under another label."""

@@ -54,7 +54,7 @@ class Session:
         for name, inventory in plan.data.inventories.items():
             if inventory.unused:  # on a cluster, the job that prepares it says so only in its log
                 say(f"{plan.data.label(name)} has " + "\n  ".join(inventory.summary()))
-        for notice in review.notices():
+        for notice in (*plan.notices, *review.notices()):
             say(notice)
         snapshot = Snapshot(
             results=config.results,

@@ -5,27 +5,29 @@ from pathlib import PurePath
 from fundusbench.errors import BenchError
 from fundusbench.planning import external
 from fundusbench.planning.config import ChosenTable, External
-from fundusbench.planning.datasets import CLINICAL, TestSet
+from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.enhancing import images_of
 from fundusbench.planning.images import training_images
-from fundusbench.planning.measurements import enhanced, metric_measures, score
+from fundusbench.planning.measurements import metric_measures
 from fundusbench.planning.own_tables import chosen_columns
-from fundusbench.planning.plan import AnyMethod, Plan
+from fundusbench.planning.packs import Joining
+from fundusbench.planning.plan import Plan
+from fundusbench.planning.references import references_of
 from fundusbench.planning.remarks import remarks_on
 from fundusbench.planning.review import Review
 from fundusbench.planning.runs import Run
 from fundusbench.planning.sweep import plan_sweep
-from fundusbench.planning.tasks import evaluate, main_measures, tasks_of
+from fundusbench.planning.tasks import main_measures
+from fundusbench.planning.workload import further_sets, measure_runs, test_sets
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
-from fundusbench.report.layout import DEGRADATIONS, ImageSet, Layout, OwnTable, Row
+from fundusbench.report.layout import DEGRADATIONS, SUPERVISIONS, ImageSet, Layout, OwnTable, Row
 from fundusbench.runtime.provenance import PROVENANCE
 from fundusbench.settings import Values
 from fundusbench.stages.requests import Publish, Report
 from fundusbench.util.paths import PACKAGE
 
 TEMPLATES = sorted(path for kind in ("html", "css", "js") for path in PACKAGE.glob(f"report/*.{kind}"))
-GROUPS = ["paired", "unpaired", "none", "control", "reference"]  # in the order of the rows
 FORMS = ("csv", "md", "tex")
 
 
@@ -34,27 +36,35 @@ def plan_tables(plan: Plan) -> Review:
     if plan.config.sweeping:
         return plan_sweep(plan)
     rows = [plan_row(plan, name, {}, further_sets(plan)) for name in plan.listed]
-    rows.sort(key=lambda row: GROUPS.index(row.supervision))
-    ablation = plan_ablation(plan)
-    layout = lay_out(plan, rows, ablation)
+    ablation, packed = plan_ablation(plan), list[Row]()
+    for pack in plan.packs:
+        listed, varied = Joining(plan, pack, lay_out(plan, [], [])).join()
+        packed, ablation = packed + listed, ablation + varied
+    layout = lay_out(
+        plan, sorted(packed + rows, key=lambda row: SUPERVISIONS.index(row.supervision)), ablation
+    )
     own = {name: plan_own_table(plan, layout, name, table) for name, table in plan.tables.items()}
+    layout = layout.model_copy(update={"own": own})
+    layout = layout.model_copy(update={"references": references_of(plan, layout)})
     images = [training_images(plan), *(images_of(plan, each) for each in test_sets(plan))]
     for test_set in test_sets(plan):  # made only on request, or for a method that needs them
         if not test_set.shows_originals:
             external.export(plan, test_set)
 
     code = {name: job.model.recipe.code for name, job in plan.jobs.items() if job.model}
-    request = Publish(layout=layout.model_copy(update={"own": own}), code=code)
+    request = Publish(layout=layout, code=code)
 
     def jobs_of(*stages: str) -> list[str]:
         return [name for name, job in plan.jobs.items() if job.stage in stages]
 
     inputs = {"scores": jobs_of("score"), "tasks": jobs_of("evaluate"), "images": images}
+    inputs["packs"] = jobs_of("unpack")
     plan.add("tables", "tables", request, inputs, files=table_files(request.layout))
     # The report also shows training curves, pictures, and what S_N sees in them.
     inputs["enhanced"] = jobs_of("enhance", "collect")
     inputs["models"] = [name for name in jobs_of("train") if name.endswith("/model")]
-    inputs["segmenter"] = [name for name in jobs_of("segmenter") if ablation and name.endswith("/segmenter")]
+    shown = ablation and not ablation[0].packed
+    inputs["segmenter"] = [name for name in jobs_of("segmenter") if shown and name.endswith("/segmenter")]
     plan.config.figure.check(request.layout)
     report = Report(**dict(request), figure=plan.config.figure)
     files, templates = ["report.html", f"figures/{PROVENANCE}"], " ".join(map(plan.checksums.of, TEMPLATES))
@@ -62,45 +72,10 @@ def plan_tables(plan: Plan) -> Review:
     return Review(plan)
 
 
-def further_sets(plan: Plan) -> list[TestSet]:
-    """Those that are scored for Table 1's rows, each in a table of its own."""
-    data = plan.data
-    return [*data.further, *([data.degradations] if data.degradations else [])] if plan.metrics else []
-
-
-def test_sets(plan: Plan) -> list[TestSet]:
-    sets = [
-        plan.data.main,
-        *plan.data.vessels,
-        *(task.test_set for task in tasks_of(plan)),
-        *further_sets(plan),
-    ]
-    return list({each.name: each for each in sets}.values())
-
-
-def has_outputs(method: AnyMethod, test_set: TestSet) -> bool:
-    """A real photograph has no clean original, to stand as the reference."""
-    if isinstance(method, External):
-        return external.can_have(method, test_set)
-    return not (method.meta.supervision == "reference" and test_set.kind == "real")
-
-
 def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -> Row:
-    config, method = plan.config, plan.methods[name]
+    method = plan.methods[name]
     trained, runs = plan.is_trained(name), plan.runs(name, overrides)
-    clinical = [each for each in test_sets(plan) if each.kind in CLINICAL]
-    lacks = [each for each in further + clinical if not has_outputs(method, each)]
-    for run in runs:
-        for test_set in (plan.data.main, plan.data.vessels[0]):  # Fig. 2 shows both
-            enhanced(plan, run, test_set)
-        for test_set in (plan.data.main, *(each for each in further if each not in lacks)):
-            score(plan, run, test_set)
-        # A task's own network takes the seed of each run or, if there is only one run, several.
-        seeds = [run.seed or 0] if len(runs) > 1 else [*range(max(config.repeats, len(config.seeds)))]
-        for task in tasks_of(plan):
-            if task.test_set not in lacks:
-                evaluate(plan, run, task, seeds)
-
+    lacks = measure_runs(plan, runs, further)
     folders = [run.folder for run in runs]
     if isinstance(method, External):
         return Row(
@@ -111,7 +86,7 @@ def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -
             trained=trained,
             external=True,
             models=models_of(plan, runs, method.label or name),
-            lacks=[each.name for each in lacks],
+            lacks=lacks,
         )
     usual = plan.method_settings(method, plan.variant_settings(name))
     settings = plan.method_settings(method, runs[0].overrides)
@@ -128,7 +103,7 @@ def plan_row(plan: Plan, name: str, overrides: Values, further: list[TestSet]) -
         samples=None if settings.get("epochs") else settings.get("samples"),  # type: ignore[arg-type]
         shortened=trained and usual != method.defaults,
         models=models_of(plan, runs, method.meta.label),
-        lacks=[each.name for each in lacks],
+        lacks=lacks,
         remarks=substitutes(method, settings) + remarks_on(plan, method, runs[0].overrides),
     )
 
@@ -151,10 +126,12 @@ def plan_own_table(plan: Plan, layout: Layout, name: str, table: ChosenTable) ->
     if name in (*layout.table_names, "table2", "comparisons", "published", DEGRADATIONS):
         raise BenchError(f"tables.{name}: the benchmark writes a table of that name, so choose another")
     measures, rows = chosen_columns(layout, name, table.columns), list[Row]()
+    listed = {row.method: row for row in layout.rows}
     for _, chosen in table.grouped_rows:
-        with plan.only() as wanted:
-            row = plan_row(plan, chosen.method, chosen.settings, further_sets(plan))
-            wanted.update(f"{run}/{each.source}" for run in row.runs for each in measures)
+        if chosen.settings or not (row := listed.get(chosen.method)):
+            with plan.only() as wanted:
+                row = plan_row(plan, chosen.method, chosen.settings, further_sets(plan))
+                wanted.update(f"{run}/{each.source}" for run in row.runs for each in measures)
         if any(each.key == row.key for each in rows):
             raise BenchError(f"tables.{name}: two of its rows are {row.name} with the same settings")
         varied = "".join(f", {key} = {value}" for key, value in chosen.settings.items())
@@ -224,5 +201,10 @@ def lay_out(plan: Plan, rows: list[Row], ablation: list[Row]) -> Layout:
 def table_files(layout: Layout) -> list[str]:
     """Those that a user may name as Snakemake's target."""
     names = [f"{table}.{form}" for table in (*layout.table_names, *layout.own) for form in FORMS]
-    names += ["comparisons.csv", *(["degradations.csv"] if layout.by_degradation else []), PROVENANCE]
+    names += [
+        "comparisons.csv",
+        "references.bib",
+        *(["degradations.csv"] if layout.by_degradation else []),
+        PROVENANCE,
+    ]
     return [f"tables/{name}" for name in names]

@@ -6,11 +6,14 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import Field
 
+from fundusbench.report.references import Reference
 from fundusbench.settings import Strict
 
 BASELINE = "identity"  # the row that every other is compared with
 PROBES: Final = "probes"  # the audit's altered photographs
 DEGRADATIONS: Final = "degradations"  # the same photographs under every kind of degradation
+
+SUPERVISIONS = ["paired", "unpaired", "none", "control", "reference"]  # in the order of the rows
 
 TestKind = Literal["photographs", "pairs", "vessels", "probes", "degradations", "real", "lesions"]
 # Good photographs of other patients, second views, graded photographs to learn from, and a training part.
@@ -43,6 +46,7 @@ class Packed(Strict):
     """Where a row that was not trained here has come from."""
 
     origin: str  # in a sentence
+    job: str = ""  # that unpacks it
     runs: dict[str, str] = Field(default_factory=dict)  # for each of the row's folders, the unpacked one
     holds: list[str] = Field(default_factory=list)  # such as `scores`; any other is made here
     unmeasured: list[str] = Field(default_factory=list)  # as in `scores/lpips`
@@ -77,6 +81,10 @@ class Row(Strict):
     def folder(self, run: str, what: str) -> str:
         """Of a run's `model`, `scores` or the like, under the results."""
         return f"{self.packed.runs[run] if self.packed and what in self.packed.holds else run}/{what}"
+
+    def is_hashed(self, source: str) -> bool:
+        """Whether those scores have hashes for the names of images and patients."""
+        return bool(self.packed and source in self.packed.holds)
 
     def has(self, measure: Measure) -> bool:
         unmeasured = self.packed.unmeasured if self.packed else []
@@ -132,6 +140,7 @@ class Layout(Strict):
     setting: str = ""  # the one that Table 2 varies
     ablation: list[Row] = Field(default_factory=list)
     own: dict[str, OwnTable] = Field(default_factory=dict)
+    references: dict[str, Reference] = Field(default_factory=dict)
 
     @property
     def all_measures(self) -> list[Measure]:

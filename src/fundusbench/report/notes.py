@@ -48,9 +48,16 @@ class Notes:
             sentences.append(
                 f"Width, training length or other settings are not those of a full run for {short}."
             )
+        for origin in dict.fromkeys(row.packed.origin for row in rows if row.packed):
+            names = dict.fromkeys(
+                self.subject(row) for row in rows if row.packed and row.packed.origin == origin
+            )
+            sentences.append(f"§ From {origin}: {', '.join(names)}.")
+        if any(row.packed and not row.has(each) for row in rows for each in measures if not row.is_reference):
+            sentences.append("A row from a pack is blank where the pack has no score.")
         sentences += [remark for row in rows for remark in row.remarks]
         for row in rows:
-            if any(each.test_set in row.lacks for each in measures) and not row.is_reference:
+            if any(each.test_set in row.lacks for each in measures) and not (row.is_reference or row.packed):
                 sentences.append(f"{row.label} has no outputs for these photographs.")
         return " ".join(dict.fromkeys(sentences))
 

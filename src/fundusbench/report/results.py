@@ -1,16 +1,19 @@
 """A run's scores, summarised for one list of rows."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fundusbench.report.layout import BASELINE, Measure, Row
+from fundusbench.report.layout import BASELINE, Layout, Measure, Row
+from fundusbench.report.names import hashing, names_in
 from fundusbench.scoring.statistics import ALPHA, Estimate, Sample, compare, estimate, gap_share
 
 MOST_FAILED = 0.05  # a row with this share of failed segmentations cannot lead
+NAMES = ("image", "patient")
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,9 @@ class Coverage(NamedTuple):
 class ScoreFiles:
     """The rows per image of every run under `results`."""
 
-    def __init__(self, results: Path) -> None:
-        self.results = results
+    def __init__(self, results: Path, layout: Layout) -> None:
+        self.results, self.layout = results, layout
+        self.hashing, self.names_in = cache(hashing), cache(names_in)
         self.files: dict[Path, pd.DataFrame] = {}
 
     def file(self, run: str, source: str) -> pd.DataFrame:
@@ -48,6 +52,23 @@ class ScoreFiles:
         return (
             int(pd.to_numeric(scores.drop_duplicates(["image", key])[key]).sum()) if key in scores else None
         )
+
+    def of_rows(self, rows: list[Row], measure: Measure) -> dict[str, pd.DataFrame]:
+        """By the rows' keys. A pack's hashes become the names here, with any that a task makes up."""
+        frames = {row.key: self.of(row, measure) for row in rows}
+        if hashed := [row.key for row in rows if row.is_hashed(measure.source) and len(frames[row.key])]:
+            images = self.results / self.layout.test_sets[measure.test_set].folder
+            ours = (
+                frame[key]
+                for row, frame in frames.items()
+                for key in NAMES
+                if row not in hashed and len(frame)
+            )
+            names = {self.hashing(images)(name): name for name in {*self.names_in(images)}.union(*ours)}
+            for frame in (frames[row] for row in hashed):
+                for key in NAMES:
+                    frame[key] = [names.get(each, each) for each in frame[key].tolist()]
+        return frames
 
     def of(self, row: Row, measure: Measure) -> pd.DataFrame:
         """Rows of `replicate`, `image`, `patient`, `value` and `failed`. A replicate is a seed."""
@@ -100,7 +121,7 @@ class Summary:
         self.counts = {name: count for name, count in counts.items() if count is not None}
         families = {row.key: tuple(row.first_phases) for row in rows}
         for measure in measures:
-            frames, coverage = on_common_images({row.key: scores.of(row, measure) for row in rows})
+            frames, coverage = on_common_images(scores.of_rows(rows, measure))
             samples = {key: Sample.of(frame, families[key]) for key, frame in frames.items()}
             failed = {key for key, frame in frames.items() if frame["failed"].mean() >= MOST_FAILED}
             self.coverage[measure.name] = coverage

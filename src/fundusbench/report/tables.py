@@ -12,6 +12,7 @@ from fundusbench.report import published
 from fundusbench.report.formats import Printed, Table, inert, latex, markdown
 from fundusbench.report.layout import DEGRADATIONS, Layout, Measure, Row
 from fundusbench.report.notes import Notes, legend
+from fundusbench.report.references import bibliography
 from fundusbench.report.results import Cell, ScoreFiles, Summary
 
 ARROWS = {"higher": " ↑", "lower": " ↓", "neither": ""}
@@ -40,7 +41,7 @@ class Source(NamedTuple):
 
 class Tables:
     def __init__(self, results: Path, layout: Layout) -> None:
-        self.layout, self.scores, self.notes = layout, ScoreFiles(results), Notes(results, layout)
+        self.layout, self.scores, self.notes = layout, ScoreFiles(results, layout), Notes(results, layout)
         controls = [row for row in layout.rows if row.is_control]
         self.methods = Summary(self.scores, layout.rows, layout.measures)
         self.ablation = Summary(
@@ -87,6 +88,7 @@ class Tables:
             (folder / f"{table.name}.tex").write_text(latex(table), encoding="utf-8")
         for name, frame in self.frames().items():
             frame.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
+        (folder / "references.bib").write_text(bibliography(self.layout.references), encoding="utf-8")
 
     def table(self, name: str) -> Table:
         (summary, measures), own, rows = self.sources[name], self.layout.own.get(name), []

@@ -1,8 +1,10 @@
 """Write the tables."""
 
+import json
 from pathlib import Path
 from typing import TypeVar
 
+from fundusbench.packs.contents import REMARKS
 from fundusbench.report.layout import ImageSet, Layout, Row
 from fundusbench.report.tables import Tables
 from fundusbench.runtime.job import Job
@@ -17,7 +19,10 @@ def run(job: Job, request: Publish) -> None:
 
 
 def with_declarations(results: Path, request: Publish) -> Layout:
-    """A reader is told of every model that was kept because an edit was declared harmless."""
+    """A reader is told of every model that was kept because an edit was declared harmless.
+
+    And of how a pack's training data or judge differ from those here.
+    """
 
     def remarked(item: Item) -> Item:
         remarks = [
@@ -25,6 +30,9 @@ def with_declarations(results: Path, request: Publish) -> Layout:
             for name, subject in item.models.items()
             if (model := read_model(results / name)) and (edit := model.recipe.excuse(request.code[name]))
         ]
+        if isinstance(item, Row) and item.packed:
+            found = json.loads((results / item.packed.job / REMARKS).read_bytes())
+            remarks += [*found["training"] * item.trained, *found["judge"]]
         return item.model_copy(update={"remarks": list(dict.fromkeys(item.remarks + remarks))})
 
     layout = request.layout.with_rows(remarked)

@@ -1,0 +1,84 @@
+"""A run's protocol: all that must be the same for its scores to stand beside another's."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import JsonValue
+
+from fundusbench.packs.contents import Protocol, without_paths
+from fundusbench.packs.requests import Images
+from fundusbench.planning.datasets import TestSet
+from fundusbench.planning.enhancing import images_of
+from fundusbench.planning.images import manifest
+from fundusbench.planning.plan import Plan
+from fundusbench.planning.tasks import reference_images, tasks_of
+from fundusbench.plugins.discovery import Plugin
+from fundusbench.plugins.meta import MeasurementMeta
+from fundusbench.report.layout import PROBES
+from fundusbench.runtime.digests import Scope, code_of
+from fundusbench.runtime.recipes import INTERFACE, PLUMBING
+
+DATASET = "the data set"
+# Reading images, and saving and resuming a training, cannot change a score.
+MEASURING = Scope(
+    True, (*PLUMBING, *INTERFACE, "fundusbench.task", "fundusbench.data", "fundusbench.training.loop")
+)
+
+
+def protocol_of(plan: Plan, test_sets: list[TestSet]) -> Protocol:
+    return Protocol(
+        test_sets={each.name: preparation(plan, each) for each in test_sets},
+        measurements={each.name: measuring(plan, each) for each in (*plan.metrics, *plan.tasks)},
+    )
+
+
+def preparation(plan: Plan, test_set: TestSet) -> dict[str, JsonValue]:
+    chosen = [part.degradation for part in test_set.parts.values() if part.degradation]
+    chosen += [plan.config.degradation] * (test_set.kind == PROBES)
+    return {
+        DATASET: test_set.dataset,
+        "the size": test_set.size,
+        "the degradation": " ".join(dict.fromkeys(each.code for each in chosen)) or "none",
+        "the degradation's seed": chosen[0].seed if chosen else None,
+    }
+
+
+def measuring(plan: Plan, plugin: Plugin[MeasurementMeta]) -> dict[str, JsonValue]:
+    settings, meta = plugin.settings(plan.config.tasks.get(plugin.name, {})), plugin.meta
+    network = getattr(meta, "features", None)
+    roots = (*plugin.roots, *([f"fundusbench.eval._{network}.features"] if network else []))
+    facts = {f"`{key}`": without_paths(value) for key, value in settings.items()}
+    if getattr(meta, "judge", False):
+        facts |= {f"the judge's `{key}`": value for key, value in plan.config.judge.model_dump().items()}
+        facts["the judge's data"] = plan.config.vessels[0]
+    return facts | {
+        "the digest of its code": code_of(roots, MEASURING).digest,
+        "the digest of its files": plan.own_files(plugin, settings),
+        "its pretrained network": meta.model_dump(mode="json")["pretrained"],
+    }
+
+
+def differences(ours: Protocol, theirs: Protocol, test_sets: list[str]) -> Iterator[str]:
+    """Of these test sets, and of the metrics and tasks that both have."""
+
+    def between(what: str, here: Mapping[str, JsonValue], there: Mapping[str, JsonValue]) -> Iterator[str]:
+        for key in here:
+            if key in there and here[key] != there[key]:
+                yield f"For {what}, {key} is {here[key]} here and {there[key]} in the pack"
+
+    for name in test_sets:
+        yield from between(f"the test set {name}", ours.test_sets[name], theirs.test_sets[name])
+    for name, facts in ours.measurements.items():
+        yield from between(f"eval/{name}.py", facts, theirs.measurements.get(name, {}))
+
+
+def image_sets(plan: Plan, test_set: TestSet) -> dict[str, Images]:
+    """Its images, and any good photographs with which its tasks compare them."""
+    folders = {test_set.name: images_of(plan, test_set)}
+    needs = {need for task in tasks_of(plan) if task.test_set == test_set for need in task.meta.needs}
+    if test_set.reference and needs & {"reference", "grades"}:
+        folders[f"{test_set.name}/reference"] = reference_images(plan, test_set)
+    source = manifest(plan, test_set.dataset)
+    return {
+        name: Images(label=f"the test set {name}", folder=folder, size=test_set.size, manifest=source)
+        for name, folder in folders.items()
+    }
