@@ -182,9 +182,9 @@ def test_the_shipped_row_is_the_shipped_network():
 
 
 def test_others_adds_no_later_built_in_method_but_a_users_own_of_that_name(clinic):
-    Path("methods/led.py").write_text(MASKED)
+    Path("methods/local_mean.py").write_text(MASKED)
     clinic_with(methods=["others"], external={"scrnet": {"enhance": "true"}})
-    assert set(planned().plan.methods) & set(ONLY_BY_NAME) == {"led", "scrnet"}
+    assert set(planned().plan.methods) & set(ONLY_BY_NAME) == {"local_mean", "scrnet"}
 
 
 def test_paper_plans_at_512_px_and_for_a_test_set_of_512_px(tmp_path, monkeypatch):

@@ -1,7 +1,8 @@
 """Planning what the methods in `methods/` make of each test set."""
 
+from fundusbench.planning.config import LARGEST
 from fundusbench.planning.datasets import TestSet
-from fundusbench.planning.images import LARGEST, degraded_images, manifest, scaled
+from fundusbench.planning.images import degraded_images, manifest, scaled
 from fundusbench.planning.models import segmenter, train
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.released import seen_patients

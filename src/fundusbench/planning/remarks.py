@@ -1,6 +1,6 @@
 """What a reader must know before comparing one method's row with the others."""
 
-from fundusbench.planning.images import LARGEST
+from fundusbench.planning.config import LARGEST
 from fundusbench.planning.plan import Plan
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta

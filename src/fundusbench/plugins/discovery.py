@@ -94,9 +94,9 @@ def read_method(name: str) -> Plugin[MethodMeta]:
     for setting in plugin.meta.inference:
         if setting not in fields or setting in TrainingSettings.model_fields:
             raise BenchError(f"{where}: `inference` lists `{setting}`, which is no setting of its own")
-    for name in (plugin.meta.sides.multiple_of, plugin.meta.sides.smallest):
-        if isinstance(name, str) and name not in fields and not hasattr(plugin.settings_class, name):
-            raise BenchError(f"{where}: `sides`: {unknown('setting', name, fields)}")
+    for side in (plugin.meta.sides.multiple_of, plugin.meta.sides.smallest):
+        if isinstance(side, str) and side not in fields and not hasattr(plugin.settings_class, side):
+            raise BenchError(f"{where}: `sides`: {unknown('setting', side, fields)}")
     if branch := plugin.meta.branch:
         for setting in {branch.at, *branch.settings} - {*fields, "segmenter"}:
             raise BenchError(f"{where}: `branch`: {unknown('setting', setting, fields)}")
