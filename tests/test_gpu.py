@@ -94,7 +94,7 @@ def test_every_job_runs_and_every_training_resumes(real, tmp_path, monkeypatch):
     two_steps = {"samples": 4, "batch_size": 2}
     helpers.configure(
         tmp_path,
-        methods=[*NARROW, "local_mean", "others"],
+        methods=list(discovery.found("methods")),
         metrics=["ssim", "lpips", "others"],
         split={"test": 2},
         probes=2,
