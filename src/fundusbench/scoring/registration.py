@@ -35,12 +35,15 @@ class View:
         ratio = blurred(green, mask > 0, side / 512) / (blurred(green, mask > 0, side / 50) + 4)
         spread = max(float(np.subtract(*np.percentile(ratio[inside], [75, 25]))), 1e-3)
         flat = np.where(mask > 0, 128 + 24 * (ratio - np.median(ratio[inside])) / spread, 128)
-        finder = cv2.SIFT.create(nfeatures=3000, contrastThreshold=0.02)
+        finder = cv2.SIFT.create(
+            nfeatures=3000, contrastThreshold=0.02, edgeThreshold=30
+        )  # vessels are edges
         found, descriptors = finder.detectAndCompute(
             flat.clip(0, 255).astype(np.uint8), inside * np.uint8(255)
         )
         points = np.array([each.pt for each in found], np.float32)
-        return cls(image, mask, points, np.asarray(descriptors if found else [], np.float32))
+        histograms = np.asarray(descriptors if found else [], np.float32).reshape(-1, 128)
+        return cls(image, mask, points, np.sqrt(histograms / histograms.sum(1, keepdims=True)))  # RootSIFT
 
 
 @dataclass(frozen=True)
