@@ -28,7 +28,7 @@ settings:
   cyclegan: {<<: *narrow, samples: 160}
   cunsb: {width: 4, blocks: 1, init_gain: 1, adds_input: true, lambda_nce: 0.02, samples: 24, batch_size: 1, learning_rate: 4.0e-3}
   cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 400, learning_rate: 1.0e-3}
-  relight: {lighting_widths: [16, 16, 16], detail_widths: [8, 16], patterns: 64, samples: 1200, batch_size: 4}
+  relight: {field: mask, lighting_widths: [16, 16, 16], detail_widths: [8, 16], patterns: 64, samples: 1200, batch_size: 4}
   scrnet: &twin {widths: [8, 16], fresh_degradations: false, zooms: [], select_by: ssim, samples: 500, learning_rate: 4.0e-3}
   gfenet: {<<: *twin, samples: 400}
   pcenet: {widths: [8, 8, 8, 8], group_size: 2, zooms: [], select_by: ssim, samples: 200, learning_rate: 4.0e-3}

@@ -30,7 +30,7 @@ settings:
   cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
   cunsb: {width: 4, blocks: 1, init_gain: 1, adds_input: true, lambda_nce: 0.02, samples: 620, batch_size: 1, learning_rate: 4.0e-3, validations: 12}
   cofenet: {width: 8, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, lambda_vessels: 1, samples: 3600, batch_size: 2, learning_rate: 5.0e-4}
-  relight: {lighting_widths: [16, 32, 48, 64], detail_widths: [16, 32], jitter: 0.12, samples: 24000, batch_size: 8}
+  relight: {field: mask, lighting_widths: [16, 32, 48, 64], detail_widths: [16, 32], jitter: 0.12, samples: 24000, batch_size: 8}
   scrnet: &twin {widths: [16, 32], zooms: [], select_by: ssim, samples: 11000, batch_size: 2, learning_rate: 2.0e-3}
   gfenet: {<<: *twin, samples: 8500}
   pcenet: {widths: [16, 16, 16, 32], group_size: 2, zooms: [], select_by: ssim, samples: 6000, batch_size: 2, learning_rate: 2.0e-3}
