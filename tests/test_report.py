@@ -50,6 +50,9 @@ def results(tmp_path_factory):
         variants={"ours": {"method": "toy", "label": AWKWARD, "settings": {"learning_rate": 0.003}}},
         metrics=["ssim", "psnr", "audit", "witness"],
         ablation={"values": [0, 1]},
+        tables={
+            "parts": {"rows": ["identity", "tpot", {"method": "ours", "label": "+ A"}], "columns": ["ssim"]}
+        },
         synthetic={"real": 2},
         probes=2,
         judge={"samples": 800},
@@ -252,6 +255,11 @@ def test_the_leads_are_those_of_the_paired_tests(page, results, table):
         assert [difference, low, high] == pytest.approx(expected, abs=6e-5)
         assert p == pytest.approx(max(test.p_holm, 0.001), abs=6e-4)
     assert not page.locator(".caveat").count()
+
+
+def test_a_table_of_ones_own_has_its_leads_under_its_own_labels(page):
+    names = page.locator("#table-parts .leads [scope=row]").all_inner_texts()
+    assert names == ["Leader", "No enhancement", "TPOT", "+ A"]
 
 
 def test_the_page_says_what_was_run_and_holds_each_table(page, results, tables):

@@ -36,7 +36,8 @@ AGAINST_WITNESS = {
 CODES = {GREEN: CONFIRMED, WHITE: UNCONFIRMED, BLUE: LOST}
 BY_CHANCE = (
     "A pixel is confirmed where the witness is darker than its surroundings. By chance, so is about half of "
-    "an invented vessel, which the table's scores allow for. Only a long stretch of green is evidence."
+    "an invented vessel, which the table's scores allow for. Only a long stretch of green is evidence. "
+    "Nothing is marked outside the witness's field of view."
 )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+import PIL.Image
 import seaborn as sns
 import torch
 from matplotlib.figure import Figure
@@ -32,12 +33,15 @@ from fundusbench.stages.tables import with_declarations
 from fundusbench.training.checkpoint import read_state
 from fundusbench.training.vessels import load_segmenter, predict
 
+DPI = 130  # in the page
+
 
 class Drawing(NamedTuple):
     name: str
     title: str
     caption: str
     figure: Figure
+    sharpness: int = 1  # its PNG file has so many times the page's resolution
 
 
 def run(job: Job, request: Report) -> None:
@@ -45,19 +49,23 @@ def run(job: Job, request: Report) -> None:
     tables, pictures = Tables(job.results, layout), Pictures(job.results, layout)
     sns.set_theme("paper", "whitegrid", rc=plots.THEME)
 
-    plates = []
     drawings = chain(
         score_plots(tables), simulator(job, tables), curves(job, tables), figures(job, request, tables)
     )
-    for name, title, caption, figure in drawings:
-        figure.savefig(job.output / f"{name}.pdf")
-        figure.savefig(file := io.BytesIO(), format="png", dpi=130)
-        (job.output / f"{name}.png").write_bytes(file.getvalue())
-        plates.append(Plate(name, title, caption, data_url(file.getvalue(), "image/png")))
-
+    plates = [save(each, job.output) for each in drawings]
     gallery = Gallery(tables, pictures, judge(job.results) if PROBES in layout.test_sets else None)
     text = page(tables, gallery.contents(), plates, Account(job.results, layout).record(every_row(tables)))
     job.output.with_name("report.html").write_text(text, encoding="utf-8")
+
+
+def save(drawing: Drawing, folder: Path) -> Plate:
+    """As PDF and PNG, and for the page."""
+    name, title, caption, figure, sharpness = drawing
+    figure.savefig(folder / f"{name}.pdf")
+    figure.savefig(folder / f"{name}.png", dpi=DPI * sharpness)
+    with PIL.Image.open(folder / f"{name}.png") as picture:
+        picture.convert("RGB").reduce(sharpness).save(embedded := io.BytesIO(), "PNG")
+    return Plate(name, title, caption, data_url(embedded.getvalue(), "image/png"))
 
 
 def score_plots(tables: Tables) -> Iterator[Drawing]:
@@ -118,7 +126,9 @@ def figures(job: Job, request: Report, tables: Tables) -> Iterator[Drawing]:
     layout = tables.layout
     pictures, rows = Pictures(job.results, layout), every_row(tables)
     figure2 = Figure2(pictures, rows, request.figure)
-    yield Drawing("figure2", "Figure 2", figure2.caption(), figure2.draw())
+    yield Drawing(
+        "figure2", "Figure 2", figure2.caption(), figure2.draw(), sharpness=2
+    )  # or thin vessels break
 
     varied = [row for row in rows if layout.ablation and row.method == layout.ablation[0].method]
     if "segmenter" in job.inputs and varied and varied[0].has_pictures(layout.photographs):
