@@ -61,7 +61,7 @@ def test_a_lead_is_a_paired_t_test_and_one_seed_is_said(tmp_path, better, leader
             tmp_path / name / "scores/scores.csv"
         )
     measures = [measure(better)]
-    summary = Summary(ScoreFiles(tmp_path), [row("a"), row("b"), row("identity", "control")], measures)
+    summary = Summary(ScoreFiles(tmp_path, None), [row("a"), row("b"), row("identity", "control")], measures)
     (standing,) = standings(summary, measures)
     expected, lead = ttest_rel(values[leader], values[other]), standing.leads[other]
     assert standing.leader.key == leader and standing.leads.keys() == {other, "identity"}

@@ -16,11 +16,12 @@ import pandas as pd
 import PIL.Image
 import pytest
 import yaml
-from helpers import REPOSITORY, TOY, configure, planned, run_here
+from helpers import REPOSITORY, TOY, clinic_with, configure, planned, run_here
 from playwright.sync_api import sync_playwright
 from scipy.stats import spearmanr
 
 from fundusbench.cli.outputs import outputs
+from fundusbench.cli.pack import pack
 from fundusbench.data.arrays import Part, read_outputs
 from fundusbench.data.images import read_image
 from fundusbench.errors import BenchError
@@ -403,3 +404,24 @@ def test_the_version_is_the_same_everywhere():
     citation = yaml.safe_load((REPOSITORY / "CITATION.cff").read_text())
     assert project["version"] == citation["version"] == VERSION
     assert citation["authors"] == [{"name": "The fundusbench contributors"}]
+
+
+@pytest.mark.parametrize("weights", [False, True])
+def test_packed_rows_have_curves_and_settings_and_with_weights_pictures(clinic, weights):
+    pack(Path("theirs.zip"), weights, {})
+    shutil.rmtree("results")
+    copying = {"enhance": "cp -r {input}/. {output}", "label": "Copy"}
+    clinic_with(packs=["theirs.zip"], methods=["copy"], external={"copy": copying})
+    run_here("figures")
+    text = Path("results/demo/report.html").read_text()
+    gallery = json.loads(re.search("const gallery = (.*);", text)[1])
+    assert {label for _, label in gallery["methods"]} == {"Copy", "No enhancement", *["Toy"] * weights}
+    assert all(len(case["outputs"]) == len(gallery["methods"]) for case in gallery["cases"])
+    first = gallery["cases"][0][
+        "outputs"
+    ]  # the copy's scores are made here, and those of identity are packed
+    captions = {label: first[key]["caption"] for key, label in gallery["methods"]}
+    assert captions["Copy"] == captions["No enhancement"] and captions["Copy"].startswith("SSIM 0.")
+    for words in ("Toy§", 'id="curves"', "<dt>learning_rate</dt><dd>0.01</dd>", "<dd>cp -r {input}"):
+        assert words in text
+    assert "Copy is left out, since it equals No enhancement" in text

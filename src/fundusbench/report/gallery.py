@@ -85,14 +85,14 @@ class Gallery:
         self.tables, self.pictures, self.find_vessels = tables, pictures, find_vessels
         self.layout, self.album = tables.layout, Album()
         self.test = f"{self.layout.photographs}/test"
-        test = pictures.part(self.test)
-        assert test
-        self.names = [line["image"] for line in test.rows]
         self.rows = [
             row
             for row in every_row(tables)
             if not row.is_reference and (row.key, self.layout.photographs) in pictures.enhanced
         ]
+        self.scores = {
+            each: self.first_seeds(each) for each in self.layout.measures if each.source == "scores"
+        }
 
     def contents(self) -> Contents:
         cases = [*map(self.case, self.choices())]
@@ -113,16 +113,16 @@ class Gallery:
         yield from first("Really poor photographs", "probes/real")
 
     def worst(self) -> list[Choice]:
-        ssim = [each for each in self.layout.measures if each.name == "ssim"]
+        ssim = next((values for each, values in self.scores.items() if each.name == "ssim"), {})
         lowest = {
-            row.label: self.values(row, each).nsmallest(WORST).index.tolist()
+            row.label: ssim[row.key].nsmallest(WORST).index.tolist()
             for row in self.rows
-            for each in self.scored(row, ssim)
+            if len(ssim.get(row.key, ()))
         }
         worst_for: dict[int, list[str]] = defaultdict(list)
         for label, places in lowest.items():
             worst_for[places[0]].append(label)
-        runners_up = [place for rank in zip(*lowest.values(), strict=True) for place in rank]
+        runners_up = [place for rank in zip(*lowest.values(), strict=False) for place in rank]
         places = [*dict.fromkeys([*worst_for, *runners_up])][: max(MOST_WORST, len(worst_for))]
 
         def remark(titles: list[str]) -> str:
@@ -149,7 +149,7 @@ class Gallery:
             return self.view(picture, {BLUE: lost, WHITE: invented}, caption)
 
         outputs = {
-            row.key: marked(output, self.scores(row, place) if choice.part == self.test else "")
+            row.key: marked(output, self.caption(row, place) if choice.part == self.test else "")
             for row in self.rows
             if (output := self.pictures.output(row, choice.part, place)) is not None
         }
@@ -214,23 +214,24 @@ class Gallery:
         marks = self.album.add(overlay(masks)) if masks else None
         return View(picture=self.album.add(picture), marks=marks, caption=caption)
 
-    def scores(self, row: Row, place: int) -> str:
-        """This very picture's, in the metrics of Table 1."""
-        measures = [each for each in self.tables.sources["table1"].measures if each.source == "scores"]
+    def caption(self, row: Row, place: int) -> str:
+        """This very picture's scores, in the metrics of Table 1."""
         return ", ".join(
-            f"{each.label} {self.values(row, each)[place]:.{each.digits}f}"
-            for each in self.scored(row, measures)
+            f"{each.label} {self.scores[each][row.key][place]:.{each.digits}f}"
+            for each in self.scores
+            if "table1" in each.tables and place in self.scores[each].get(row.key, ())
         )
 
-    def scored(self, row: Row, measures: list[Measure]) -> list[Measure]:
-        return [
-            each for each in measures if row.has(each) and (row.key, each.source) in self.pictures.measured
-        ]
-
-    def values(self, row: Row, measure: Measure) -> pd.Series:
-        """Of the row's first seed, in the order of the test photographs."""
-        scores = self.tables.scores.read(row.folder(row.key, measure.source)).set_index("image")
-        return pd.to_numeric(scores[measure.field], "coerce").reindex(self.names).reset_index(drop=True)
+    def first_seeds(self, measure: Measure) -> dict[str, pd.Series]:
+        """Each row's values, by the place of the test photograph."""
+        test = self.pictures.part(self.test)
+        assert test
+        places = {line["image"]: place for place, line in enumerate(test.rows)}
+        rows = [row for row in self.rows if (row.key, measure.source) in self.pictures.measured]
+        return {
+            key: frame[frame["replicate"] == key].set_index("image")["value"].rename(places).dropna()
+            for key, frame in self.tables.scores.of_rows(rows, measure).items()
+        }
 
 
 def counted(marks: Image) -> str:

@@ -10,6 +10,7 @@ from fundusbench.report.formats import Table, latex
 from fundusbench.report.gallery import Contents
 from fundusbench.report.layout import Measure
 from fundusbench.report.leads import Standing, caveats, standings
+from fundusbench.report.references import bibliography
 from fundusbench.report.tables import Tables
 from fundusbench.util.paths import PACKAGE
 
@@ -76,6 +77,9 @@ def page(tables: Tables, gallery: Contents, figures: list[Plate], record: Record
         about=tables.notes.about(layout.rows, tables.sources["table1"].measures),
         sections=[section(tables, table, frames[table.name]) for table in tables],
         comparisons=csv_file("comparisons", frames["comparisons"]),
+        references=Download(
+            "references.bib", data_url(bibliography(layout.references).encode(), "text/plain")
+        ),
         gallery=gallery,
         figures=figures,
         record=record,

@@ -72,7 +72,7 @@ class Account:
         return [
             Trained(
                 Path(run).name,
-                record.weights,
+                record.weights if record.files else "not in the pack's record",
                 fingerprint(record.recipe.code) if record.recipe else record.code,
                 record.finished,
                 hardware_of(record),

@@ -26,7 +26,7 @@ from fundusbench.report.rows import every_row
 from fundusbench.report.tables import Tables
 from fundusbench.runtime.account import Account
 from fundusbench.runtime.job import Job
-from fundusbench.runtime.provenance import HISTORY, provenance
+from fundusbench.runtime.provenance import HISTORY, read_provenance
 from fundusbench.scoring.vessel_changes import Mask
 from fundusbench.stages.requests import Report
 from fundusbench.stages.tables import with_declarations
@@ -99,9 +99,9 @@ def simulator(job: Job, tables: Tables) -> Iterator[Drawing]:
 def curves(job: Job, tables: Tables) -> Iterator[Drawing]:
     rows = []
     for row in every_row(tables):
-        folders = [job.results / row.folder(run, "model") for run in row.runs]
-        if row.trained and not row.external and all((each / HISTORY).exists() for each in folders):
-            rows.append((row.label, [*map(curve, folders)]))
+        seeds = (curve(job.results / row.folder(run, "model")) for run in row.runs)
+        if row.trained and not row.external and (found := [each for each in seeds if each]):
+            rows.append((row.label, found))
     if rows:
         caption = (
             "Above, a line for each seed, with a dot at the checkpoint that was scored. Below, the first "
@@ -111,9 +111,13 @@ def curves(job: Job, tables: Tables) -> Iterator[Drawing]:
         yield Drawing("curves", "Training", caption, training_curves(rows))
 
 
-def curve(folder: Path) -> Curve:
+def curve(folder: Path) -> Curve | None:
     """A pack has no weights, and the record of an older model has no `kept_step`."""
-    history, record = pd.read_csv(folder / HISTORY), provenance(folder)
+    if not ((folder / HISTORY).exists() and (record := read_provenance(folder))):
+        return None
+    history = pd.read_csv(folder / HISTORY)
+    if history.empty or not {"step", "validation"} <= {*history}:
+        return None
     kept, weights = getattr(record, "kept_step", None), folder / "weights.safetensors"
     if kept is None and weights.exists():
         kept = read_state(weights)["step"]
