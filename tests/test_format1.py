@@ -29,6 +29,7 @@ COMMAND = "import sys; open('steps.log', 'a').write('0\\n'); open(sys.argv[1] + 
 CONFIG = merged(TINY, CLINIC) | {
     "methods": ["tpot", "toy", "gain"],
     "segmenter": {"samples": 16},
+    "synthetic": CLINIC["synthetic"],  # only the keys that the release knows
     "external": {
         "gain": {
             "supervision": "unpaired",
