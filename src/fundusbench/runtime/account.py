@@ -12,7 +12,7 @@ from fundusbench.runtime.provenance import Provenance, read_provenance
 from fundusbench.util.files import checksum, fingerprint
 from fundusbench.util.version import VERSION
 
-UNSAID = ("description", "barred", "folder")  # these hold paths, and the names of patients
+UNSAID = ("description", "barred", "folder", "file")  # these hold paths, and the names of patients
 
 
 class Account:
