@@ -40,7 +40,10 @@ class Notes:
                 f"{self.described(images, downstream)}{'' if same else how(images)}.",
                 *images.remarks,
             ]
-        if lengths := dict.fromkeys(f"{self.subject(row)} {row.samples:,}" for row in rows if row.samples):
+        lengths = dict.fromkeys(f"{self.subject(row)} {row.samples:,}" for row in rows if row.samples)
+        if len(lengths) > 1 and len(common := {row.samples for row in rows if row.trained}) == 1:
+            sentences.append(f"Training samples: {common.pop():,} for each.")
+        elif lengths:
             sentences.append(f"Training samples: {'; '.join(lengths)}.")
         if any(images.drawn for images in [*tested, *[training] * trained]):
             sentences.append("Drawn retinas show the workflow, and rank nothing.")
