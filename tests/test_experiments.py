@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 from helpers import clinic_with, planned, run_here, steps_taken
 from scipy import stats
 
+from fundusbench.cli.forecast import method_work
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import load_config
 from fundusbench.planning.session import Session
@@ -41,6 +43,9 @@ def test_variants_inherit_settings_and_share_models_and_first_phases(clinic):
     jobs = planned().plan.jobs
     settings = jobs["runs/soft_fast.seed0/enhanced/clinic"].request["settings"]
     assert [settings[key] for key in ("late", "strength", "learning_rate", "flips")] == [3, 0.5, 0.1, False]
+
+    clinic_with(variants=variants, methods=["soft_fast"])
+    assert [work.name for work in method_work(planned(), torch.device("cpu"))] == ["toy"]  # for `check`
 
     clinic_with(variants=variants, methods=["toy", "soft"])
     run_here()

@@ -89,6 +89,10 @@ class Plan:
         )
         self.listed = [name for name in self.methods if name not in packed]
         self.methods |= {name: self.read_method(name) for name in tabled if name not in self.methods}
+        varied = (
+            self.ancestry(name)[0] for name in list(self.methods)
+        )  # a training goes by its plug-in's name
+        self.methods |= {name: self.read_method(name) for name in varied if name not in self.methods}
 
     def read_method(self, name: str) -> AnyMethod:
         """A variant is its method's plug-in, under another label."""

@@ -23,9 +23,9 @@ VALIDATION = "_validation"  # no description in data/ can have this name
 def plan_sweep(plan: Plan) -> Review:
     if plan.tasks:
         raise BenchError(f"sweep.metrics: {plan.tasks[0].name} is a task, and a sweep takes only metrics")
-    for name in plan.methods:
+    for name in plan.listed:
         for settings in candidates(plan, name):
-            for run in plan.runs(name, common(plan, name) | settings):
+            for run in plan.runs(name, {**common(plan, name), **settings}):
                 score(plan, run, validation_set(plan))
     return Review(plan)
 
@@ -58,7 +58,7 @@ def rankings(review: Review) -> Iterator[Ranking]:
     plan, source = review.plan, scores_folder(review.plan, validation_set(review.plan))
 
     def scores(name: str, settings: Values) -> list[Path]:
-        jobs = [f"{run.folder}/{source}" for run in plan.runs(name, common(plan, name) | settings)]
+        jobs = [f"{run.folder}/{source}" for run in plan.runs(name, {**common(plan, name), **settings})]
         return [review.results / job for job in jobs] if all(map(review.holds, jobs)) else []
 
     for name in plan.config.sweeping:

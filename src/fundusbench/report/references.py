@@ -11,8 +11,8 @@ from fundusbench.settings import Strict
 
 Verbatim = Annotated[str, Field(pattern=r"^[^\s{}\\^]*$")]  # LaTeX reads these fields as they are
 HEADER = (
-    "% The methods, data sets and measures of this run. An entry has only the fields that were checked,\n"
-    "% so complete it from its source before you cite it.\n"
+    "% The methods, data sets and measures of a run (preset {}).\n"
+    "% An entry has only the fields that were checked, so complete it from its source before you cite it.\n"
 )
 # BibTeX counts escaped braces too.
 ESCAPES = str.maketrans(LATEX | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}"})
@@ -54,5 +54,6 @@ class Reference(Strict):
         return f"@{kind}{{{key},\n{''.join(lines)}}}\n"
 
 
-def bibliography(references: Mapping[str, Reference]) -> str:
-    return "\n".join([HEADER, *(each.bibtex(key) for key, each in references.items())])
+def bibliography(references: Mapping[str, Reference], preset: str) -> str:
+    header = HEADER.format(preset.replace("@", " "))  # BibTeX has no comments, and starts an entry at any @
+    return "\n".join([header, *(each.bibtex(key) for key, each in references.items())])

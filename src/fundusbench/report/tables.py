@@ -88,7 +88,9 @@ class Tables:
             (folder / f"{table.name}.tex").write_text(latex(table), encoding="utf-8")
         for name, frame in self.frames().items():
             frame.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
-        (folder / "references.bib").write_text(bibliography(self.layout.references), encoding="utf-8")
+        (folder / "references.bib").write_text(
+            bibliography(self.layout.references, self.layout.preset), encoding="utf-8"
+        )
 
     def table(self, name: str) -> Table:
         (summary, measures), own, rows = self.sources[name], self.layout.own.get(name), []
@@ -104,8 +106,8 @@ class Tables:
                 measure.label + ARROWS[measure.better] + f" ({compared:,} of {total:,})" * (compared < total)
             )
         notes = [self.notes.about(summary.rows, measures), " ".join(legend(summary, measures))]
-        title, label = (own.caption, own.label) if own else (self.title(name), "")
-        return Table(name, title, header, rows, [*filter(None, notes)], label)
+        title = own.caption if own else self.title(name)
+        return Table(name, title, header, rows, [*filter(None, notes)], own.label if own else "")
 
     def beside_published(self) -> Table:
         layout = self.layout

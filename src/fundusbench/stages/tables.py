@@ -18,6 +18,11 @@ def run(job: Job, request: Publish) -> None:
     Tables(job.results, with_declarations(job.results, request)).write(job.output)
 
 
+def remarks_on_pack(folder: Path, trained: bool) -> list[str]:
+    found = json.loads((folder / REMARKS).read_bytes())
+    return [*found["training"] * trained, *found["judge"]]
+
+
 def with_declarations(results: Path, request: Publish) -> Layout:
     """A reader is told of every model that was kept because an edit was declared harmless.
 
@@ -31,8 +36,7 @@ def with_declarations(results: Path, request: Publish) -> Layout:
             if (model := read_model(results / name)) and (edit := model.recipe.excuse(request.code[name]))
         ]
         if isinstance(item, Row) and item.packed:
-            found = json.loads((results / item.packed.job / REMARKS).read_bytes())
-            remarks += [*found["training"] * item.trained, *found["judge"]]
+            remarks += remarks_on_pack(results / item.packed.job, item.trained)
         return item.model_copy(update={"remarks": list(dict.fromkeys(item.remarks + remarks))})
 
     layout = request.layout.with_rows(remarked)
