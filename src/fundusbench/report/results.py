@@ -90,9 +90,10 @@ class ScoreFiles:
 
 
 def on_common_images(scores: dict[str, pd.DataFrame]) -> tuple[dict[str, pd.DataFrame], Coverage]:
-    """Means over different images cannot be compared. A row without any value is left out instead."""
+    """Means over different images cannot be compared. A row with an empty seed is left out instead."""
     every = {image for frame in scores.values() for image in frame["image"].tolist()}
-    measured = {key: frame for key, frame in scores.items() if frame["value"].notna().any()}
+    counted = {key: frame.groupby("replicate")["value"].count() for key, frame in scores.items()}
+    measured = {key: scores[key] for key, counts in counted.items() if len(counts) and counts.all()}
     common = set(every) if measured else set()
     for frame in measured.values():
         counts = frame.dropna().drop_duplicates(["image", "replicate"])["image"].value_counts()
