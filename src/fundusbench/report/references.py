@@ -11,7 +11,7 @@ from fundusbench.settings import Strict
 
 Verbatim = Annotated[str, Field(pattern=r"^[^\s{}\\^]*$")]  # LaTeX reads these fields as they are
 HEADER = (
-    "% The methods, data sets and measures of a run (preset {}).\n"
+    "% The methods, data sets and measures of a run{}.\n"
     "% An entry has only the fields that were checked, so complete it from its source before you cite it.\n"
 )
 # BibTeX counts escaped braces too.
@@ -54,6 +54,7 @@ class Reference(Strict):
         return f"@{kind}{{{key},\n{''.join(lines)}}}\n"
 
 
-def bibliography(references: Mapping[str, Reference], preset: str) -> str:
-    header = HEADER.format(preset.replace("@", " "))  # BibTeX has no comments, and starts an entry at any @
+def bibliography(references: Mapping[str, Reference], preset: str = "") -> str:
+    # BibTeX has no comments, and starts an entry at any @.
+    header = HEADER.format(preset and f" (preset {preset.replace('@', ' ')})")
     return "\n".join([header, *(each.bibtex(key) for key, each in references.items())])
