@@ -35,7 +35,7 @@ def check_method(name: str, overrides: dict[str, str]) -> None:
     method = plan.methods.get(name)
     if not isinstance(method, discovery.Plugin):
         raise BenchError(f"{name} is no file in methods/; an external method is checked when it runs")
-    settings = plan.method_settings(method, {})
+    settings = plan.method_settings(method, plan.variant_settings(name))
     if (weights := settings.get("pretrained")) and not is_own_file(str(weights)):
         pretrained.fetch(str(weights))
     for promise in contract.check(method, settings, plan.config.size):
@@ -53,7 +53,7 @@ def check_run(overrides: dict[str, str], slurm: bool = False) -> None:
         print(f"{'ok  ' if good else 'FIX '}  {text}", flush=True)
 
     print(f"Preset {config.preset}: {len(plan.jobs):,} jobs")
-    for notice in review.notices():
+    for notice in (*plan.notices, *review.notices()):
         print(f"      {notice}")
     for name, description in plan.data.descriptions.items():
         if plan.data.is_synthetic(name):
