@@ -63,7 +63,7 @@ def block(weights: dict[str, Tensor]) -> nn.Module:
     layer = nn.TransformerEncoderLayer(
         width, width // HEAD_WIDTH, hidden, 0, "gelu", 1e-6, batch_first=True, norm_first=True, device="meta"
     )
-    state = {}
+    state: dict[str, Tensor] = {}
     for end in ("weight", "bias"):
         maps = [weights[f"attention.attention.{name}.{end}"] for name in ("query", "key", "value")]
         first, second = (weights[f"layer_scale{each}.lambda1"].diag() for each in (1, 2))

@@ -28,7 +28,7 @@ def with_lesions(retina: Retina, grade: int, random: Generator) -> tuple[Retina,
             )
             box = (place.real, place.imag), tuple(2 * random.uniform(*radii, 2)), random.uniform(0, 180)
             cv2.ellipse(mask, box, 255, cv2.FILLED)
-        density += cv2.GaussianBlur(mask, (0, 0), 1)[..., None] / 255 * np.float32(colour)
+        density += cv2.GaussianBlur(mask, (0, 0), 1)[..., None] / 255 * np.array(colour, np.float32)
     return retina._replace(image=eight_bits(retina.image * np.exp(-density))), masks
 
 
@@ -48,7 +48,7 @@ def poorly_exposed(retina: Retina, random: Generator) -> Image:
     light, haze = (cv2.resize(random.random((3, 3), np.float32), (SIZE, SIZE))[..., None] for _ in range(2))
     image = cv2.GaussianBlur(retina.image, (0, 0), random.uniform(1, 2)).astype(np.float32)
     veil = 0.1 + 0.4 * haze
-    image = (image * (1 - veil) + veil * np.float32([170, 140, 110])) * (0.45 + 0.55 * light)
+    image = (image * (1 - veil) + veil * np.array([170, 140, 110], np.float32)) * (0.45 + 0.55 * light)
     return eight_bits(image + 2 * random.standard_normal(image.shape, np.float32)) & retina.mask[..., None]
 
 

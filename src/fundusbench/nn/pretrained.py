@@ -22,8 +22,8 @@ class Source(Strict):
 
     repository: str
     file: str = "model.safetensors"
-    revision: str | None = Field(None, pattern="^[0-9a-f]{40}$")  # a commit, since a branch may move
-    sha256: str | None = Field(None, pattern="^[0-9a-f]{64}$")  # also checked of a file saved by hand
+    revision: str | None = Field(default=None, pattern="^[0-9a-f]{40}$")  # a commit, since a branch may move
+    sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")  # also checked of a file saved by hand
 
     @model_validator(mode="after")
     def is_pinned(self) -> Self:

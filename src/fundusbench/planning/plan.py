@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from pydantic import JsonValue
 
@@ -65,9 +66,8 @@ class Plan:
         # Nothing is downloaded for a measurement that the config does not name.
         wanted = [each for name, each in chosen.items() if name in config.metrics or not each.meta.pretrained]
         self.metrics = list(of_kind(MetricMeta, wanted))
-        self.tasks: list[Plugin[TaskMeta | SetScoreMeta]] = [
-            task for each in wanted for task in (*of_kind(TaskMeta, [each]), *of_kind(SetScoreMeta, [each]))
-        ]
+        tasks = [each for each in wanted if not isinstance(each.meta, MetricMeta)]
+        self.tasks = cast(list[Plugin[TaskMeta | SetScoreMeta]], tasks)
 
     @cached_property
     def clinical(self) -> list[TestSet]:

@@ -28,7 +28,7 @@ def contrast_kept(before: Image, after: Image, labels: Mask, field: Mask) -> Ite
     `labels` has a channel for each of `LESIONS`.
     """
     levels = np.log(np.dstack([before[..., 1], after[..., 1]]) + 8.0)
-    healthy = field & (distance_to(labels.any(axis=2)) > 1)
+    healthy = field & (distance_to(labels.sum(axis=2) > 0) > 1)
     for channel, kind in enumerate(LESIONS):
         _, numbers, boxes, _ = cv2.connectedComponentsWithStats(
             (labels[..., channel] & field).astype(np.uint8)
