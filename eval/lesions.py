@@ -49,7 +49,7 @@ META = {
             "definition": "The share of those lesions that keep under 0.7 of their contrast.",
         },
         "kept": {
-            "label": "{size} {kind}",
+            "label": "Kept: {size} {kind}",
             "better": "neither",
             "digits": 2,
             "tables": ["lesions_{state}"],
@@ -85,7 +85,7 @@ def evaluate(evaluation: Evaluation, settings: object) -> Scores:
     values |= {f"faded_{state}": (1.0 * (kept < FADED), classes[state].to_numpy(bool)) for state in STATES}
 
     def means(chosen: NDArray[np.bool_]) -> dict[str, float]:
-        picked = {name: each[members & chosen] for name, (each, members) in values.items()}
+        picked = {name: each[members & chosen] for name, (each, members) in values.items() if members.any()}
         return {name: each.mean() if len(each) else np.nan for name, each in picked.items()}
 
     counts = {

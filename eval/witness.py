@@ -25,7 +25,7 @@ META = {
             "label": "Detail agreement",
             "better": "higher",
             "digits": 3,
-            "tables": ["real"],
+            "tables": ["real", "table2"],
             "definition": "The local correlation of the output's fine detail with that of a second "
             "photograph of the same eye. Contrast alone does not move it.",
         },
@@ -33,7 +33,7 @@ META = {
             "label": "Vessels gained",
             "better": "higher",
             "digits": 3,
-            "tables": ["real"],
+            "tables": ["real", "table2"],
             "definition": "Vessel centreline added minus that lost, both as far as the second photograph "
             "confirms them, as a share of the input's centreline.",
         },

@@ -106,29 +106,35 @@ def features(plan: Plan, task: Task, owner: str, images: str, outputs: str | Non
     return plan.add("features", name, Features(network=network), inputs, calls=[function])
 
 
-def main_measures(plan: Plan) -> list[Measure]:
-    """Every column of table1.csv."""
-    tasks = list(tasks_of(plan))
-    sets = list({task.test_set.name: task.test_set for task in tasks}.values())
-    found = metric_measures(plan, plan.data.main)
-    for task in sorted(
-        tasks, key=lambda task: sets.index(task.test_set) if task.test_set.kind in CLINICAL else -1
-    ):
-        test_set = task.test_set
-        for name, column in (
-            each for key in task.meta.columns for each in task.meta.columns[key].expanded(key)
-        ):
+def task_measures(plan: Plan, task: Task) -> Iterator[Measure]:
+    test_set = task.test_set
+    for key, declared in task.meta.columns.items():
+        for name, column in declared.expanded(key):
             made = measure(column, name, test_set, task.source, column.share_of or name)
             changes: dict[str, object] = {"trains": task.meta.trains}
             if test_set.kind in CLINICAL:  # the sets of one kind share their tables
-                several = sum(each.kind == test_set.kind for each in sets) > 1
-                changes |= {
-                    "name": f"{name}_{test_set.name}",
-                    "label": made.label + f" ({test_set.label})" * several,
-                }
+                changes |= {"name": f"{name}_{test_set.name}"}
             elif test_set in plan.data.vessels[1:]:  # a further vessel set gets a table of its own
                 changes |= {"name": f"{name}_{test_set.name}", "tables": (test_set.name,)}
-            found.append(made.model_copy(update=changes))
+            yield made.model_copy(update=changes)
+
+
+def clinical_measures(plan: Plan) -> Iterator[Measure]:
+    """Set by set. A label names its set if the same column is there for another."""
+    tasks = list(tasks_of(plan))
+    for test_set in plan.clinical:
+        for task in (task for task in tasks if task.test_set is test_set):
+            several = sum(other.plugin is task.plugin for other in tasks) > 1
+            for each in task_measures(plan, task):
+                yield each.model_copy(update={"label": each.label + f" ({test_set.label})" * several})
+
+
+def main_measures(plan: Plan) -> list[Measure]:
+    """Every column of table1.csv."""
+    simulated = (task for task in tasks_of(plan) if task.test_set.kind not in CLINICAL)
+    found = metric_measures(plan, plan.data.main)
+    found += [each for task in simulated for each in task_measures(plan, task)]
+    found += clinical_measures(plan)
     names = [*RESERVED, *(each.name for each in found)]
     if twice := [name for name in names if names.count(name) > 1]:
         raise BenchError(f"eval/: the column name `{twice[0]}` is taken, so choose another")

@@ -96,6 +96,8 @@ class Tables:
         (summary, measures), own, rows = self.sources[name], self.layout.own.get(name), []
         groups = own.groups if own else [GROUPS.get(row.supervision, "Controls") for row in summary.rows]
         for group, row in zip(groups, summary.rows, strict=True):
+            if row.is_reference and measures and all(each.test_set in row.lacks for each in measures):
+                continue  # a real photograph has no clean original
             label = Printed(row.label + " (external)" * row.external, mark="§" * bool(row.packed))
             entries = [entry(summary.cell(row, measure), measure) for measure in measures]
             rows.append((group, [label, *entries]))
