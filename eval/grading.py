@@ -1,6 +1,5 @@
 """Grading diabetic retinopathy, by ridge regression on the standardised features of a frozen DINOv2."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -70,6 +69,7 @@ META = {
 }
 
 Floats = NDArray[np.floating]
+Grades = NDArray[np.int64]
 GRADERS = {  # the part that each learns from, and the one that it is tested on
     "fixed_good": ("reference", "good"),
     "fixed_poor": ("reference", "poor"),
@@ -86,14 +86,17 @@ def evaluate(evaluation: Evaluation, settings: Settings) -> Scores:
     rows: Scores = []
     for name, (learnt, tested) in GRADERS.items():
         if {learnt, tested} <= evaluation.features.keys():
-            grader = trained(*graded(evaluation, learnt)[:2], settings.ridge)
+            examples, taught, _ = graded(evaluation, learnt)
             features, grades, patients = graded(evaluation, tested)
-            rows += pooled(patients, partial(agreement, name, grades, grader(features), settings.referable))
+            grader = make_pipeline(StandardScaler(), Ridge(settings.ridge)).fit(examples, taught)
+            estimates = grader.predict(features)
+            given = np.rint(estimates).clip(taught.min(), taught.max()).astype(int)
+            rows += pooled(patients, partial(agreement, name, grades, given, estimates, settings.referable))
             rows.append({"image": name, "patient": name, f"kappa_{name}_count": len(grades)})
     return rows
 
 
-def graded(evaluation: Evaluation, part: str) -> tuple[Floats, NDArray[np.int64], list[str]]:
+def graded(evaluation: Evaluation, part: str) -> tuple[Floats, Grades, list[str]]:
     """The features, grades and patients of those photographs that have a grade."""
     rows = evaluation.part(part).rows
     known = [index for index, row in enumerate(rows) if row["grade"]]
@@ -105,18 +108,14 @@ def graded(evaluation: Evaluation, part: str) -> tuple[Floats, NDArray[np.int64]
     )
 
 
-def trained(features: Floats, grades: NDArray[np.int64], ridge: float) -> Callable[[Floats], Floats]:
-    return make_pipeline(StandardScaler(), Ridge(ridge)).fit(features, grades).predict
-
-
 def agreement(
-    name: str, grades: NDArray[np.int64], estimates: Floats, referable: int, chosen: NDArray[np.bool_]
+    name: str, grades: Grades, given: Grades, estimates: Floats, referable: int, chosen: NDArray[np.bool_]
 ) -> dict[str, float]:
-    scale = np.arange(grades.min(), grades.max() + 1)
-    truth, given = grades[chosen], np.rint(estimates[chosen]).clip(scale[0], scale[-1]).astype(int)
-    diseased, kappa, auc = truth >= referable, np.nan, np.nan
+    """`given` are the grader's whole grades, and `estimates` its continuous ones."""
+    scale = np.arange(min(grades.min(), given.min()), max(grades.max(), given.max()) + 1)
+    truth, kappa, auc = grades[chosen], np.nan, np.nan
     if len(set(truth)) > 1:
-        kappa = cohen_kappa_score(truth, given, labels=scale, weights="quadratic")
-    if len(set(diseased)) > 1:
-        auc = roc_auc_score(diseased, estimates[chosen])
+        kappa = cohen_kappa_score(truth, given[chosen], labels=scale, weights="quadratic")
+    if len(set(truth >= referable)) > 1:
+        auc = roc_auc_score(truth >= referable, estimates[chosen])
     return {f"kappa_{name}": kappa, f"auc_{name}": auc}

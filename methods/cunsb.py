@@ -11,7 +11,7 @@ Follows the authors' code, Retinal-Research/CUNSB-RFIE, except that:
   distribution and saves a third of G's passes. A batch of one uses its own pair, turned upside down.
 - Layers that no loss reaches are left out: each snake's second kernel, and four of the six NCE heads.
 - Training lasts 100 + 100 epochs, not 200 + 200, to match the other methods.
-- `adds_input` adds G's input before its tanh. Without it, a short run is spent on learning to copy.
+- `adds_input` adds G's input, and clamps in place of its tanh. Else a short run only learns to copy.
 """
 
 import math

@@ -11,7 +11,7 @@ Follows the authors' code, QtacierP/ISECRET, except that:
 - An epoch is one pass over the good photographs, even if there are more poor ones.
 - All 200 epochs are run, not 198, and the heads' rate falls with the generator's.
 - The clean image does not pass through the generator for an identity term whose weight is 0.
-- `adds_input` adds the generator's input before its tanh. It has no other skip, so a short run gives a blur.
+- `adds_input` adds the generator's input, and clamps in place of its tanh. Else a short run gives a blur.
 """
 
 import math

@@ -120,10 +120,10 @@ def test_a_lesions_contrast_is_a_ratio_of_logarithms():
 
 
 def test_kappa_weighs_by_grade_also_where_a_grade_is_missing():
-    grades, estimates = np.array([0, 0, 1, 4, 4]), np.array([-0.7, 0.6, 1.2, 0.9, 5.3])
+    grades, estimates = np.array([0, 0, 1, 3, 3]), np.array([-0.7, 0.6, 1.2, 0.9, 5.3])
     given = np.array([0, 1, 1, 1, 4])
     expected = 1 - ((grades - given) ** 2).mean() / ((grades[:, None] - given) ** 2).mean()
-    scores = grading.agreement("x", grades, estimates, 2, np.ones(5, bool))
+    scores = grading.agreement("x", grades, given, estimates, 2, np.ones(5, bool))
     assert scores == pytest.approx({"kappa_x": expected, "auc_x": 5 / 6})
 
 

@@ -19,7 +19,7 @@ from fundusbench.data.sources.manifest import Manifest
 from fundusbench.data.sources.split import Split, divide
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
-from fundusbench.planning.images import SHIPPED_PATIENTS
+from fundusbench.planning.datasets import SHIPPED_PATIENTS
 from fundusbench.util.files import checksum, read_rows
 from fundusbench.util.paths import ROOT
 from fundusbench.util.validation import read_yaml

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import configure, follow, planned, run_here
+from helpers import configure, edit, follow, planned, run_here
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -149,3 +149,35 @@ def test_outputs_from_elsewhere_need_not_cover_the_real_sets(tmp_path, monkeypat
     assert "runs/theirs/tasks/witness.deepdrid" not in planned().plan.jobs
     Path("theirs/deepdrid").mkdir()
     assert "runs/theirs/tasks/witness.deepdrid" in planned().plan.jobs
+
+
+def test_a_preset_runs_on_data_with_too_few_poor_photographs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    Path("data/clinic.yaml").write_text(
+        "kind: photographs\nfolder: .\ntables: [t.csv]\ncolumns: {patient: id, quality: quality}"
+    )
+    rows = [(f"{n}g", n, "good") for n in range(40)] + [(f"{n}p", n, "reject") for n in range(5)]
+    Path("t.csv").write_text("\n".join(["image,id,quality", *(",".join(map(str, row)) for row in rows)]))
+    for name, _, _ in rows:
+        Path(f"{name}.png").touch()
+    given = {"photographs": "clinic", "metrics": "kid", "split": {"test": 2, "validation": 2}}
+    plan = planned(**given).plan
+    assert len({each.patient for each in plan.data.expected if each.part == "poor_test"}) < 2
+    assert not [name for name in plan.jobs if "clinic_poor" in name or "isecret" in name]
+    assert "leaving out isecret. I-SECRET trains on real usable photographs" in capsys.readouterr().err
+    with pytest.raises(BenchError, match="I-SECRET trains on real usable"):
+        planned(**given, methods="isecret")
+
+
+def test_a_method_from_elsewhere_never_gets_the_lesions_originals(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    external = {"theirs": {"enhance": "cp -r {input}/. {output}"}}
+    configure(tmp_path, synthetic=DRAWN, methods=["theirs"], metrics=["lesions"], external=external)
+    assert not [name for name in planned().plan.jobs if name.endswith("idrid") and "data/" not in name]
+
+
+def test_a_methods_own_epochs_are_not_mistaken_for_the_loops(clinic):
+    edit(Path("methods/toy.py"), "    late: float", "    epochs: int = 3\n    late: float")
+    with pytest.raises(BenchError, match="`epochs` is a setting of the shared loop"):
+        planned()

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from fundusbench.eval._dinov2 import features
 from fundusbench.eval.witness import testify as hear_witnesses
 from helpers import run_job
 
@@ -12,6 +13,10 @@ from fundusbench.data.images import shrink
 from fundusbench.data.sources.manifest import Manifest
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.data.synthetic_clinic import other_view, poorly_exposed
+from fundusbench.errors import BenchError
+from fundusbench.eval import kid, quality
+from fundusbench.nn import pretrained
+from fundusbench.nn.tensors import to_tensor
 from fundusbench.planning.config import load_config
 from fundusbench.planning.datasets import describe
 from fundusbench.scoring.registration import View, register
@@ -68,7 +73,8 @@ def stored(folder, rows, pairs):
     return Part(folder)
 
 
-def drawn_eyes(tmp_path, request):
+@pytest.fixture
+def drawn_eyes(tmp_path):
     poor, second = [], []
     for patient in range(8):
         retina, random = draw_retina(4, patient, "left"), np.random.default_rng(patient)
@@ -81,28 +87,30 @@ def drawn_eyes(tmp_path, request):
     return stored(tmp_path / "poor", rows, poor), stored(tmp_path / "witness", rows, second)
 
 
-def deepdrid(tmp_path, request):
-    """The first patients of its training folder."""
-    config = load_config({"folders": {"deepdrid": str(request.getfixturevalue("real_data") / "DeepDRiD")}})
+@pytest.fixture(scope="module")
+def deepdrid(tmp_path_factory, real_data):
+    """The first patients of its training folder: poor photographs, their witnesses, and good ones."""
+    tmp_path = tmp_path_factory.mktemp("deepdrid")
+    config = load_config({"folders": {"deepdrid": str(real_data / "DeepDRiD")}})
     description = describe(config, "deepdrid", "real")
     (table := tmp_path / "few.csv").write_text(
         "".join(open(f"{description.folder}/{description.train[0]}").readlines()[:57])  # noqa: PTH123, SIM115
     )
     description = description.model_dump() | {"tables": [str(table)], "train": []}
     manifest = run_job("prepare", tmp_path / "manifest", {}, description=description)
-    parts = {"poor": {"part": "test", "degradation": None, "real": "poor"}}
+    parts = {each: {"part": "test", "degradation": None, "real": each} for each in ("poor", "good")}
     images = run_job("degrade", tmp_path / "images", {"manifest": manifest}, size=SIZE, parts=parts)
     made = run_job("register", tmp_path / "made", {"manifest": manifest, "images": images}, size=SIZE)
     witness = Part(made / "witness")
     eyes = {row["image"]: row["eye"] for row in Manifest(manifest).rows}
     assert all(eyes[row["image"]] == eyes[row["witness"]] for row in witness.rows)
     assert sum(not row["dropped"] for row in witness.rows) > 0.8 * len(witness) > 8
-    return Part(images / "poor"), witness
+    return Part(images / "poor"), witness, Part(images / "good")
 
 
-@pytest.mark.parametrize("eyes", [drawn_eyes, deepdrid])
+@pytest.mark.parametrize("eyes", ["drawn_eyes", "deepdrid"])
 def test_the_measures_catch_the_four_cheats(eyes, tmp_path, request):
-    poor, witness = eyes(tmp_path, request)
+    poor, witness, *_ = request.getfixturevalue(eyes)
     device = torch.device("cpu")
     segmenter, maps = load_segmenter(PACKAGE / "weights/vessels", device), {}
 
@@ -143,3 +151,35 @@ def test_the_measures_catch_the_four_cheats(eyes, tmp_path, request):
     for name in ("another eye's vessels", "another eye"):
         assert cheats[name]["added"] > 0.3 and abs(cheats[name]["added_confirmed"]) < 0.1, name
     assert abs(cheats["another eye"]["detail_agreement"]) < 0.05
+
+
+def test_another_good_photograph_wins_kid_and_quality_and_fails_the_witness(deepdrid):
+    """It downloads 120 MB of weights, once."""
+    poor, second, good = deepdrid
+    try:
+        for weights in ("dinov2_small", "densenet121"):
+            pretrained.fetch(weights)
+    except BenchError as error:
+        pytest.skip(str(error))
+    others, reference = good["low"][:14], good["low"][-14:]
+    assert {row["patient"] for row in good.rows[:12]}.isdisjoint(row["patient"] for row in good.rows[-12:])
+    honest, cheat, wanted = (
+        features(np.array([shrink(each, 128) for each in images]), "cpu")
+        for images in (poor["low"], others[:12], reference[-12:])
+    )
+    assert kid.score_set(cheat, wanted) < kid.score_set(honest, wanted)
+
+    device = torch.device("cpu")
+    network = quality.densenet(device)
+    honest, cheat = (
+        quality.chance_of_bad(network, to_tensor(images[::3][:5], device)).mean()
+        for images in (poor["low"], others)
+    )
+    assert cheat + 0.2 < honest and 0.6 < honest < 1  # all of DeepDRiD's poor photographs get about 0.78
+
+    kept = [index for index, row in enumerate(second.rows) if not row["dropped"]][-8:]
+    witnesses = [Witness(second["low"][n], second["mask"][n] == 255, poor["mask"][n] == 255) for n in kept]
+    assert (
+        abs(np.mean([each.detail_agreement(image) for each, image in zip(witnesses, others, strict=False)]))
+        < 0.05
+    )

@@ -4,6 +4,7 @@ size: 64
 split: {inputs: 40, targets: 40, validation: 8, test: 24, exact: false}
 methods: [cofenet, scrnet, gfenet, pcenet, isecret, led, relight, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot,
   identity, clahe, local_mean, clean, others]
+optional: [isecret]  # they need real poor photographs
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, segmentation, topology, audit, robustness, cost,
   witness, lesions, lesion_segmentation, others]

@@ -4,6 +4,7 @@ size: 128
 split: {inputs: 500, targets: 500, validation: 40, test: 70, poor: 200, exact: false}
 methods: [cofenet, scrnet, gfenet, pcenet, isecret, led, relight, context_ot, cyclegan, otre, ott, wgan, cunsb, tpot,
   tpot_real, identity, clahe, local_mean, clean, others]
+optional: [isecret, tpot_real]  # they need real poor photographs
 variants:
   tpot_real: {method: tpot, label: "TPOT, real inputs", settings: {inputs: real}}
 seeds: [0]

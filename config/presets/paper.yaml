@@ -11,3 +11,6 @@ threads: 4
 
 segmenter: {network: cascade, width: 32, batch_size: 16, samples: 320000, learning_rate: 1.0e-4}
 judge: {width: 32, batch_size: 8, samples: 64000, decay: true}
+
+settings:
+  relight: {field: mask}

@@ -7,14 +7,14 @@ from fundusbench.planning.datasets import Data, TestSet
 from fundusbench.report.layout import Need
 from fundusbench.stages.requests import Selection
 
-FEWEST_POOR = 4  # patients, so that some are tested
+FEWEST_POOR = 2  # patients in `poor_test`, for an interval
 
 
 def clinical_sets(data: Data) -> list[TestSet]:
     """Those that the config names, and then the poor photographs of the training data set."""
     kinds = {"real": real_set, "lesions": lesion_set}
     sets = [kinds[data.described(name).kind](data, name) for name in data.clinical]
-    return sets + ([own_poor_photographs(data)] if data.poor_patients() >= FEWEST_POOR else [])
+    return sets + ([own_poor_photographs(data)] if data.poor_patients("poor_test") >= FEWEST_POOR else [])
 
 
 def own_poor_photographs(data: Data) -> TestSet:
@@ -64,4 +64,4 @@ def lesion_set(data: Data, name: str) -> TestSet:
     }
     size = config.real.lesion_size or min(2 * config.size, 512)
     offers = frozenset[Need](["train"] if description.train else [])
-    return TestSet(name, data.label(name), "lesions", name, parts, size, False, offers)
+    return TestSet(name, data.label(name), "lesions", name, parts, size, shows_originals=True, offers=offers)

@@ -191,6 +191,9 @@ class Config(Strict):
 
     preset: str
     methods: Several[str]
+    optional: list[str] = Field(
+        default_factory=list
+    )  # methods to leave out if the data has no poor photographs
     seeds: Several[NonNegativeInt]
     metrics: Several[str]
     ablation: Ablation | None = None
@@ -251,6 +254,8 @@ def load_config(overrides: Values) -> Config:
     preset = read_preset(name := str(chosen.setdefault("preset", "demo")))
     if name == STORE:
         raise BenchError(f"results/{STORE} holds the trained models, so give the preset another name")
+    if "methods" in chosen:  # whoever names a method wants it
+        preset.pop("optional", None)
     shared = chosen.get("training")
     if isinstance(shared, dict):  # the user's word for all beats the preset's for one
         own = preset.get("settings", {})

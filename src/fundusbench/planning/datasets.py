@@ -1,6 +1,7 @@
 """The data sets of a run, and the test sets that are made of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,16 +9,19 @@ from pydantic import BeforeValidator
 
 from fundusbench.data.degradation.kinds import KINDS, Degradation, digits, one_of
 from fundusbench.data.sources.catalogue import DataSet, Lesions, Pairs, Photographs, Real, Vessels
-from fundusbench.data.sources.inventory import Inventory
+from fundusbench.data.sources.inventory import Entry, Inventory
+from fundusbench.data.sources.split import divide, divide_poor, patients_in_order
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Config, Size
 from fundusbench.plugins.discovery import found_yaml
 from fundusbench.report.layout import DEGRADATIONS, PROBES, Need, TestKind
 from fundusbench.settings import Strict
 from fundusbench.stages.requests import Selection
+from fundusbench.util.paths import PACKAGE
 from fundusbench.util.validation import read_yaml, unknown, validate
 
 Description = Photographs | Pairs | Vessels | Real | Lesions
+SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
 CLINICAL = ("real", "lesions")  # the kinds of data set that only tasks measure
 RESERVED = (PROBES, DEGRADATIONS, "synthetic")  # folders under a run's data/
 
@@ -127,13 +131,33 @@ class Data:
             self.inventories[dataset] = take_inventory(self.config, dataset, self.descriptions[dataset])
         return self.inventories[dataset]
 
-    def poor_patients(self) -> int:
-        """How many patients of the training data set have a poor photograph."""
+    @cached_property
+    def expected(self) -> list[Entry]:
+        """The training data set's photographs in their parts, unless unreadable files or copies move some."""
+        split, entries = self.config.split, self.inventory(self.config.photographs).entries
+        good = [entry for entry in entries if entry.quality == "good"]
+        if not split.exact:
+            good = [entry for patient in patients_in_order(good, split.seed) for entry in patient][
+                : split.total
+            ]
+        divided = divide(good, split, barred := set(self.barred()))
+        return divided + divide_poor(entries, divided, split.seed, barred)
+
+    def barred(self) -> list[str]:
+        """The patients who may not be tested."""
+        return SHIPPED_PATIENTS.read_text().split() if self.config.split.unseen_by_shipped else []
+
+    def poor_patients(self, part: str, quality: str = "poor") -> int:
+        """How many are expected in `poor_training` or `poor_test`. Poor is usable or reject."""
         config = self.config
         if config.synthetic and self.is_synthetic(config.photographs):
-            return config.synthetic.poor
-        entries = self.inventory(config.photographs).entries
-        return len({entry.patient for entry in entries if entry.quality != "good"})
+            return (config.synthetic.poor + (part == "poor_training")) // 2 * (quality != "reject")
+        if all(entry.quality == "good" for entry in self.inventory(config.photographs).entries):
+            return 0
+        entries = (
+            entry for entry in self.expected if entry.part == part and quality in ("poor", entry.quality)
+        )
+        return len({entry.patient for entry in entries})
 
     def has_training_part(self, dataset: str) -> bool:
         description = self.descriptions[dataset]

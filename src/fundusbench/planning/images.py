@@ -6,9 +6,6 @@ from fundusbench.planning.datasets import TestSet
 from fundusbench.planning.plan import Plan
 from fundusbench.stages.requests import Degrade, Prepare, Selection
 from fundusbench.util.files import fingerprint
-from fundusbench.util.paths import PACKAGE
-
-SHIPPED_PATIENTS = PACKAGE / "weights/relight/patients.txt"
 
 
 def manifest(plan: Plan, dataset: str) -> str:
@@ -26,8 +23,7 @@ def manifest(plan: Plan, dataset: str) -> str:
         listing = fingerprint([[*vars(each).values()] for each in (*inventory.entries, *inventory.unused)])
     description = description.model_copy(update={"label": "", "help": ""})
     if dataset == config.photographs:
-        barred = SHIPPED_PATIENTS.read_text().split() if config.split.unseen_by_shipped else []
-        request = Prepare(description=description, split=config.split, barred=barred)
+        request = Prepare(description=description, split=config.split, barred=plan.data.barred())
     else:
         request = Prepare(description=description)
         inputs["trained_on"] = manifest(plan, config.photographs)
@@ -61,11 +57,6 @@ def poor_training_images(plan: Plan, scale: int = 1) -> str:
     """The part `poor_training`: real poor photographs of training patients."""
     dataset, size = plan.config.photographs, scaled(plan.config.size, scale)
     inputs = {"manifest": manifest(plan, dataset)}
-    if not plan.data.poor_patients():
-        raise BenchError(
-            f"a method is to train on real poor photographs, and {plan.data.label(dataset)} has none: "
-            "its description needs a `quality` column"
-        )
     parts = {"poor_training": Selection(part="poor_training", degradation=None, real="poor")}
     return plan.add(
         "degrade", f"data/{dataset}/poor_training/{size}px", Degrade(size=size, parts=parts), inputs

@@ -95,6 +95,8 @@ def phase(
         inputs["segmenter"], roots[SEGMENTING] = segmenter(plan, "segmenter"), SHARED_CODE[SEGMENTING]
         reads.append("segmenter/weights")
     if method.meta.real or common.inputs == "real":
+        if lack := plan.lack_of_poor(method, request.settings):
+            raise BenchError(lack)
         inputs["real"] = poor_training_images(plan, common.scale)
         reads += [
             "real/poor_training",

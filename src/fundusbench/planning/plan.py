@@ -1,5 +1,6 @@
 """A plan: the plug-ins and data sets that a config chooses, and the jobs that have been asked for so far."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -87,12 +88,29 @@ class Plan:
         self.methods: dict[str, AnyMethod] = discovery.choose(
             "method", named, known, self.read_method, apart | optional
         )
+        for name in self.methods.keys() & set(config.optional):
+            method = self.methods[name]
+            if isinstance(method, Plugin) and (
+                lack := self.lack_of_poor(method, self.variant_settings(name))
+            ):
+                print(f"fundusbench: leaving out {name}. {lack}.", file=sys.stderr)
+                del self.methods[name]
         self.listed = [name for name in self.methods if name not in packed]
         self.methods |= {name: self.read_method(name) for name in tabled if name not in self.methods}
         varied = (
             self.ancestry(name)[0] for name in list(self.methods)
         )  # a training goes by its plug-in's name
         self.methods |= {name: self.read_method(name) for name in varied if name not in self.methods}
+
+    def lack_of_poor(self, method: Plugin[MethodMeta], overrides: Values) -> str:
+        """Why it cannot have the real poor photographs that it trains on, if it cannot."""
+        settings, data = self.method_settings(method, overrides), self.data
+        if not (method.meta.real or settings.get("inputs") == "real"):
+            return ""
+        if data.poor_patients("poor_training", quality := str(settings["real_quality"])):
+            return ""
+        wants = f"{method.meta.label} trains on real {quality} photographs"
+        return f"{wants}, and {data.label(self.config.photographs)} has none of training patients"
 
     def read_method(self, name: str) -> AnyMethod:
         """A variant is its method's plug-in, under another label."""

@@ -1,8 +1,6 @@
 """Keeping released weights away from the patients that they have seen."""
 
-from fundusbench.data.sources.split import divide, divide_poor
 from fundusbench.planning.datasets import TestSet
-from fundusbench.planning.images import SHIPPED_PATIENTS
 from fundusbench.planning.plan import Plan
 from fundusbench.plugins.discovery import Plugin
 from fundusbench.plugins.meta import MethodMeta
@@ -22,10 +20,7 @@ def seen_patients(plan: Plan, method: Plugin[MethodMeta], test_set: TestSet) -> 
 
 
 def expected_patients(plan: Plan, test_set: TestSet) -> set[str]:
-    entries, split = plan.data.inventory(test_set.dataset).entries, plan.config.split
-    if test_set.dataset == plan.config.photographs:
-        barred = set(SHIPPED_PATIENTS.read_text().split() if split.unseen_by_shipped else [])
-        good = divide([entry for entry in entries if entry.quality == "good"], split, barred)
-        entries = good + divide_poor(entries, good, split.seed, barred)
+    own = test_set.dataset == plan.config.photographs
+    entries = plan.data.expected if own else plan.data.inventory(test_set.dataset).entries
     parts = {selection.part for selection in test_set.parts.values()} or {"test"}
     return {entry.patient for entry in entries if (entry.part or "test") in parts}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from fundusbench.errors import BenchError
 from fundusbench.plugins.declarations import read_meta, read_settings
@@ -20,6 +20,7 @@ from fundusbench.util.validation import unknown, validate
 
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 OTHERS = "others"  # in a list of plug-ins: all that it does not name
+LOOP_SWITCHES = ("epochs", "inputs", "micro_batch", "crop_side")  # names that a method may mean otherwise
 ENTRY_POINTS = {MethodMeta: "Method", MetricMeta: "score", TaskMeta: "evaluate", SetScoreMeta: "score_set"}
 # Built-in methods that `others` leaves out, so that an upgrade adds no row and no training to a config.
 ONLY_BY_NAME = ("scrnet", "gfenet", "pcenet", "isecret", "led", "local_mean", "shipped")
@@ -86,11 +87,26 @@ def read(folder: str, name: str, kind: Callable[[object], type[Declared]]) -> Pl
     )
 
 
+def accepts(annotation: Any, value: object) -> bool:
+    try:
+        TypeAdapter(annotation).validate_python(value)
+    except ValidationError:
+        return False
+    return True
+
+
 def read_method(name: str) -> Plugin[MethodMeta]:
     plugin = read("methods", name, lambda _: MethodMeta)
     where, fields = f"{found('methods')[name]}, line 1", plugin.settings_class.model_fields
     if plugin.meta.trained and not issubclass(plugin.settings_class, TrainingSettings):
         raise BenchError(f"{where}: its Settings must extend TrainingSettings")
+    for setting in LOOP_SWITCHES if plugin.meta.trained else ():
+        if not accepts(fields[setting].annotation, TrainingSettings.model_fields[setting].default):
+            shared = TrainingSettings.model_fields[setting].default
+            raise BenchError(
+                f"{where}: `{setting}` is a setting of the shared loop. Rename yours or, to use the loop's, "
+                f"give it a type that allows {shared!r}"
+            )
     for setting in plugin.meta.inference:
         if setting not in fields or setting in TrainingSettings.model_fields:
             raise BenchError(f"{where}: `inference` lists `{setting}`, which is no setting of its own")

@@ -34,6 +34,8 @@ class Notes:
                 f"Trained on {training.label} ({inputs} inputs, {targets} targets){how(training)}."
             )
         downstream = any(each.source.startswith("tasks/") for each in measures)
+        if trained and any(images.kind == "lesions" and images.size != training.size for images in tested):
+            sentences.append("Lesions are measured at another size than the methods trained at.")
         for images in tested:
             same = trained and how(images) == how(training)
             sentences += [
