@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
-from helpers import clinic_with, edit, fundusbench, planned, run_here, steps_taken
+from helpers import clinic_with, configure, edit, fundusbench, planned, run_here, steps_taken
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,8 +21,11 @@ from fundusbench.data.images import shrink, write_png
 from fundusbench.data.synthetic import draw_retina
 from fundusbench.errors import BenchError
 from fundusbench.packs import archive
+from fundusbench.packs.contents import without_paths
 from fundusbench.packs.images import differences, summarise
 from fundusbench.packs.scores import number
+from fundusbench.planning.protocol import disguised
+from fundusbench.report.formats import Table, inert, latex
 from fundusbench.util.files import read_rows
 
 TABLES = Path("results/demo/tables")
@@ -236,6 +239,7 @@ def test_only_a_pack_is_overwritten(sender, receiver):
         ("pack.json", '"name":"ssim"', '"name":"=cmd()"', "may not use the name"),
         ("pack.json", '"digits":4', '"digits":1000000000', "digits"),
         ("pack.json", '"layout"', "layout", "is damaged"),
+        ("pack.json", '"label":"Toy"', r'"label":"\ud800"', "is damaged"),
         ("toy.seed0/scores/values.csv", "\n0.", "\n=0.", "other than numbers"),
         ("toy.seed0/scores/values.csv", "psnr\n", "psnr\n1,1\n", "does not fit its index"),
     ],
@@ -278,3 +282,91 @@ def test_a_packs_words_stay_text(sender, tmp_path):
 def test_a_stored_number_is_exact_or_within_six_digits(value):
     assert float(number(repr(value), exact=True)) == value
     assert float(number(repr(value), exact=False)) == pytest.approx(value, rel=5e-6, abs=1e-300)
+
+
+def test_labels_with_line_breaks_and_signs_stay_on_their_line():
+    assert inert("a\r=1") == "a =1" and inert("\n=1") == "' =1"
+    text = latex(Table("t", "Δ\r\r≥ χ", ["a"], []))
+    assert r"\caption{$\Delta$  $\geq$ $\chi$}" in text
+
+
+def test_a_file_in_a_setting_is_withheld_and_its_row_is_not_run_with_another(clinic):
+    edit(Path("methods/toy.py"), "    late: float = 1\n", '    late: float = 1\n    curve: str = ""\n')
+    secret = {"curve": "/home/ann/smith.txt"}
+    rows = [{"method": "toy", "settings": {"curve": "/home/ann/jones.txt"}}]
+    clinic_with(settings={"toy": secret}, tables={"curves": {"rows": rows}})
+    run_here()
+    pack(Path("theirs.zip"), True, {})
+    with zipfile.ZipFile("theirs.zip") as file:
+        everything = b"".join(map(file.read, file.namelist()))
+    assert b"curve = (withheld)" in everything
+    assert not any(word in everything for word in (b"/ann", b"smith", b"jones"))
+    clinic_with(packs=["theirs.zip"])
+    plan = planned().plan
+    assert not any(job.stage == "unpack_weights" for job in plan.jobs.values())
+    assert "withholds its setting 'curve'" in plan.notices[0]
+
+
+def test_a_tasks_text_is_compared_although_it_is_withheld():
+    first, second, here, there = without_paths(["r+g", "g+b", "/a/net.pt", "/b/net.pt"], disguised)
+    assert first != second and "r+g" not in first and here == there == "(withheld)"
+
+
+def test_real_photographs_and_lesions_join_unless_their_pairs_or_labels_differ(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    drawn = {"patients": 4, "vessel_images": 1, "real": 1, "lesion_images": 1}
+    chosen = {"methods": ["identity"], "metrics": ["ssim", "witness", "lesions"], "synthetic": drawn}
+    chosen |= {"split": {"validation": 1, "test": 1}, "judge": {"samples": 16}}
+    configure(tmp_path, **chosen)
+    run_here()
+    pack(Path("theirs.zip"), False, {})
+
+    def joined(change):
+        with zipfile.ZipFile("theirs.zip") as source, zipfile.ZipFile("changed.zip", "w") as target:
+            change(images := json.loads(source.read("images.json")))
+            for name in source.namelist():
+                target.writestr(name, json.dumps(images) if name == "images.json" else source.read(name))
+        configure(tmp_path, **chosen, packs=["changed.zip"])
+        run_here()
+        return (TABLES / "real.md").read_text()
+
+    def swap(images):
+        labels = images["idrid"]["test"]["averages"]
+        labels["haemorrhages"], labels["hard_exudates"] = labels["hard_exudates"], labels["haemorrhages"]
+
+    def witness(images):
+        return images["deepdrid/registration"]["witness"]
+
+    assert "§" in (text := joined(lambda images: None)) and "registered differently" not in text
+    assert "registered differently" in joined(lambda images: witness(images)["averages"].clear())
+    with pytest.raises(BenchError, match="other pairs of photographs"):
+        joined(lambda images: witness(images).update(names="other"))
+    with pytest.raises(BenchError, match="labels of haemorrhages"):
+        joined(swap)
+
+
+@pytest.mark.parametrize(
+    ("member", "old", "new", "message"),
+    [
+        ("images.json", '"low":[', '"low":[1' + "0" * 400 + ",", "is not a usable pack: images.json"),
+        ("model/provenance.json", '"kept_step":', '"kept_step":[],"was":', "`kept_step` is"),
+        ("model/history.csv", "\n2,", "\nnan,", "steps of its"),
+        ("toy.seed0/scores/values.csv", "ssim,psnr", "ssim,ssim", "a column twice"),
+    ],
+    ids=["averages", "phase", "steps", "columns"],
+)
+def test_damage_is_found_before_rows_join(sender, receiver, member, old, new, message):
+    altered(sender, "bad.zip", lambda name, text: text.replace(old, new) if name.endswith(member) else text)
+    joining("bad.zip")
+    with pytest.raises(BenchError, match=message):
+        run_here("packs/bad/results")
+
+
+def test_scores_cannot_grow_without_limit_by_sharing_an_index(sender, tmp_path, monkeypatch):
+    for limit, value, message in (
+        ("archive.MOST_READ", 0, "scores exceed"),
+        ("scores.MOST_LINES", 3, "lines"),
+    ):
+        with monkeypatch.context() as patch, pytest.raises(BenchError, match=message):
+            patch.setattr(f"fundusbench.packs.{limit}", value)
+            tables(sender / "scores.zip", tmp_path, False)

@@ -25,6 +25,7 @@ def tiny_laptop():
     """The working folder's own `laptop` draws its retinas."""
     preset = {"extends": "demo", "metrics": ["ssim", "psnr", "cost"], "methods": ["otre", "identity"]}
     preset["settings"] = {"otre": {"samples": 16}}
+    preset["sweep"] = {"methods": {"otre": {}}}  # as the real one sweeps the baselines
     (folder := Path("config/presets")).mkdir(parents=True)
     (folder / "laptop.yaml").write_text(yaml.safe_dump(merged(TINY, preset)))
 
@@ -56,8 +57,9 @@ def followed(tmp_path_factory):
                     file.write(text)
             elif kind == "latex":
                 Path("paper.tex").write_text(text)
-            elif (words := shlex.split(text)[1:]) == ["sweep"]:  # Snakemake would start Python for each job
-                done += run_here(*Session.start({"sweeping": "all"}, False).plan.jobs, sweeping="all")
+            elif (words := shlex.split(text)[1:])[0] == "sweep":  # Snakemake would start Python for each job
+                swept = {"sweeping": words[2] if words[1:] else "all"}
+                done += run_here(*Session.start(swept, False).plan.jobs, **swept)
                 assert "mine_best: {method: mine" in fundusbench(folder, *words)
             elif words == ["run"]:
                 done += run_here(*(name for name in planned().plan.jobs if name.startswith("runs/")))

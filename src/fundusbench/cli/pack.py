@@ -1,9 +1,10 @@
 """`fundusbench pack`: a finished run as one file."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pydantic import TypeAdapter
 
@@ -12,17 +13,27 @@ from fundusbench.data.arrays import parts_in
 from fundusbench.data.sources.manifest import Manifest
 from fundusbench.errors import BenchError
 from fundusbench.packs.archive import WEIGHTS, Pack, add
-from fundusbench.packs.contents import CONTENTS, IMAGES, SEEN, TRAINING, Contents, Maker, without_paths
+from fundusbench.packs.contents import (
+    CONTENTS,
+    IMAGES,
+    SEEN,
+    TRAINING,
+    WITHHELD,
+    Contents,
+    Maker,
+    without_paths,
+)
 from fundusbench.packs.images import Summaries, summarise
 from fundusbench.packs.overlap import marks_of
 from fundusbench.packs.records import shareable, shareable_weights
 from fundusbench.packs.scores import packed_history, packed_scores
 from fundusbench.planning.config import load_config
 from fundusbench.planning.images import manifest
-from fundusbench.planning.protocol import image_sets, protocol_of
+from fundusbench.planning.protocol import files_behind, image_sets, protocol_of
 from fundusbench.planning.review import Review
 from fundusbench.planning.workload import test_sets
 from fundusbench.plugins.discovery import Plugin
+from fundusbench.plugins.files import strings_in
 from fundusbench.report.layout import ImageSet, Layout, Measure, Packed, Row
 from fundusbench.report.names import hashing
 from fundusbench.runtime.provenance import HISTORY, PROVENANCE, read_provenance
@@ -137,7 +148,16 @@ class Packing:
             plugin=plugin.name,
             code=training_code(plugin.name, plugin.roots).digest,
             settings={key: without_paths(value) for key, value in settings.items()},
+            files=files_behind(self.plan, plugin, settings),
         )
+
+    def file_names(self) -> list[str]:
+        """Those in methods' settings, which a remark or a row's label may quote. Longest first."""
+        requests = (job.request for job in self.plan.jobs.values() if job.stage == "enhance")
+        texts = {text for request in requests for text in strings_in(request["settings"])}
+        paths = {text for text in texts if re.search(r"\w[/\\]|[/\\]\w|\.[A-Za-z]", text)}
+        names = {PurePath(path).name for path in paths if PurePath(path).suffix}
+        return sorted(paths | names, key=lambda name: (-len(name), name))
 
     def standalone_layout(self) -> Layout:
         """It points to nothing outside the pack."""
@@ -146,9 +166,17 @@ class Packing:
             counts = {name: len(part) for name, part in parts_in(self.results / images.folder).items()}
             return images.model_copy(update={"counts": counts, "models": {}, "folder": ""})
 
+        files = self.file_names()
+
+        def discreet(text: str) -> str:
+            for name in files:
+                text = text.replace(name, WITHHELD)
+            return text
+
         def detached(row: Row) -> Row:
             packed = row.packed and Packed(origin=row.packed.origin, unmeasured=row.packed.unmeasured)
-            return row.model_copy(update={"models": {}, "packed": packed})
+            words = {"label": discreet(row.label), "remarks": [*map(discreet, row.remarks)]}
+            return row.model_copy(update={"models": {}, "packed": packed, **words})
 
         layout = self.layout.with_rows(detached)
         sets = {name: counted(images) for name, images in layout.test_sets.items()}

@@ -22,7 +22,10 @@ def tables(path: Path, destination: Path, overwrite: bool) -> None:
         for folder in sorted(folders):
             write_text(results / folder / "scores.csv", unpacked_scores(pack, folder))
         made.mkdir()
-        Tables(results, layout).write(made)
+        try:
+            Tables(results, layout).write(made)
+        except (LookupError, ValueError, ArithmeticError) as error:
+            raise pack.refusal(f"its tables and scores do not fit together ({error!r:.200})") from None
         files = {destination / each.name: each.read_bytes() for each in sorted(made.iterdir())}
 
     for file, content in files.items():

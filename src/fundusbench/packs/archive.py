@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from fundusbench.errors import BenchError
 from fundusbench.packs.contents import CONTENTS, FORMAT, Contents
@@ -16,14 +16,17 @@ WEIGHTS = "weights.safetensors"
 MOST_MEMBERS = 50_000
 # In megabytes when unpacked: of each member, and of them all.
 TEXT_LIMITS, WEIGHTS_LIMITS = (50, 500), (4_000, 50_000)
+MOST_READ = 2_000  # megabytes, in which an index counts for each file of scores that it serves
 PIECE = 2**20
+
+Valid = TypeVar("Valid")
 
 
 class Pack:
     """Open for reading, until its `with` block ends."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.bytes_read = path, 0
         try:
             self.file = zipfile.ZipFile(path)
         except OSError as error:
@@ -50,6 +53,8 @@ class Pack:
         members = self.file.infolist()
         if len(members) > MOST_MEMBERS:
             raise self.refusal(f"it holds over {MOST_MEMBERS:,} files")
+        if not all(0 <= each.header_offset < self.file.start_dir for each in members):
+            raise self.refusal("its list of files is damaged")
         if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
             raise self.refusal("it is compressed by another method than deflate")
         for weights, (each_limit, limit) in ((False, TEXT_LIMITS), (True, WEIGHTS_LIMITS)):
@@ -73,11 +78,17 @@ class Pack:
 
     def read(self, name: str) -> bytes:
         with self.open(name) as member:  # in pieces, since one call would inflate up to 1 GB before it stops
-            return b"".join(iter(lambda: member.read(PIECE), b""))
+            content = b"".join(iter(lambda: member.read(PIECE), b""))
+        self.bytes_read += len(content)
+        if self.bytes_read > MOST_READ * 10**6:
+            raise self.refusal(f"with their names, its scores exceed {MOST_READ:,} MB")
+        return content
 
     def json(self, name: str) -> object:
         try:
-            return json.loads(self.read(name))
+            values = json.loads(self.read(name))
+            json.dumps(values, ensure_ascii=False).encode()  # half of a surrogate pair cannot be written
+            return values
         except (ValueError, RecursionError):
             raise self.refusal(f"its {name} is damaged") from None
 
@@ -87,8 +98,11 @@ class Pack:
             raise self.refusal(f"its {CONTENTS} names no format")
         if version > FORMAT:
             raise BenchError(f"{self.path} has format {version}: upgrade fundusbench to read it")
+        return self.checked(Contents, values, CONTENTS)
+
+    def checked(self, model: type[Valid], values: object, name: str) -> Valid:
         try:
-            return validate(Contents, values, CONTENTS)
+            return validate(model, values, name)
         except BenchError as error:
             raise self.refusal(str(error)[:400]) from None
 

@@ -1,7 +1,7 @@
 """What a pack says of itself. Every name that becomes a path, or a cell of a CSV file, is checked here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -33,6 +33,7 @@ class Maker(Strict):
     plugin: str
     code: str
     settings: dict[str, JsonValue]
+    files: str = ""  # a digest of those that it reads, such as released weights
 
 
 class Contents(Strict):
@@ -72,6 +73,8 @@ class Contents(Strict):
 def check_row(row: Row) -> None:
     require(0 < len(row.runs) <= MOST_SEEDS, f"a row has no run, or over {MOST_SEEDS}")
     require_like(RUN, row.runs)
+    require(len({*row.runs}) == len(row.runs), "a row has a run twice")
+    require(len(row.first_phases) in (0, len(row.runs)), "a row's trainings do not fit its runs")
     require_like(r"[a-z][a-z0-9_]*", [row.method])
     require(row.supervision in SUPERVISIONS, "a row is of an unknown kind")
     require(row.value is None or row.label == f"{row.value:g}", "a row of Table 2 is not named by its value")
@@ -95,10 +98,17 @@ def require_like(pattern: str, names: Iterable[str]) -> None:
         require(bool(re.fullmatch(pattern, name)), f"it may not use the name {name[:80]!r}")
 
 
-def without_paths(value: JsonValue) -> JsonValue:
+def is_plain(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w -]*", text))
+
+
+def without_paths(value: JsonValue, instead: Callable[[str], str] = lambda _: WITHHELD) -> JsonValue:
     """Settings, with any text withheld that could be the name of a file or a machine."""
     if isinstance(value, dict):
-        return {key: without_paths(each) for key, each in value.items() if not re.search(r"[/\\]", key)}
+        return {
+            key if is_plain(key) else instead(key): without_paths(each, instead)
+            for key, each in value.items()
+        }
     if isinstance(value, list):
-        return [*map(without_paths, value)]
-    return WITHHELD if isinstance(value, str) and not re.fullmatch(r"[\w -]*", value) else value
+        return [without_paths(each, instead) for each in value]
+    return instead(value) if isinstance(value, str) and not is_plain(value) else value

@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 from fundusbench.packs.archive import Pack
@@ -17,7 +18,8 @@ from fundusbench.report.names import HASH
 from fundusbench.util.files import fingerprint, read_rows
 
 INDEX = {"image": HASH, "patient": HASH, "seed": r"\d{0,10}", "part": r"[\w .-]{0,60}"}
-NUMBER = re.compile(r"(-?(\d+\.?\d*(e[-+]\d+)?|inf)|nan)?")
+NUMBER = re.compile(r"(-?(\d+(\.\d*)?(e[-+]\d+)?|inf)|nan)?", re.ASCII)
+MOST_LINES = 1_000_000
 # A longer file has `DIGITS` significant digits. That moves its means by less than a millionth of a value.
 MOST_EXACT, DIGITS = 256, 6
 
@@ -75,13 +77,20 @@ def unpacked_scores(pack: Pack, folder: str) -> str:
 
 
 def unpacked_history(pack: Pack, name: str) -> str:
-    return as_text(numbers(pack, name, lines_of(pack, name)))
+    """Nothing, unless there is a curve to draw."""
+    lines = numbers(pack, name, lines_of(pack, name))
+    steps = [line[lines[0].index("step")] for line in lines[1:] if "step" in lines[0]]
+    if not all(re.fullmatch(r"\d{1,15}", each) for each in steps):
+        raise pack.refusal(f"the steps of its {name} are damaged")
+    return as_text(lines) if steps else ""
 
 
 def numbers(pack: Pack, name: str, lines: list[list[str]]) -> list[list[str]]:
     """`lines`, if they are a header and then nothing but numbers."""
     header = lines[0] if lines else []
     named = all(re.fullmatch(WORD, each.replace("/", " ")) for each in header)
+    if len({*header}) < len(header):
+        raise pack.refusal(f"its {name} has a column twice")
     if not (
         named and all(len(line) == len(header) and all(map(NUMBER.fullmatch, line)) for line in lines[1:])
     ):
@@ -91,9 +100,12 @@ def numbers(pack: Pack, name: str, lines: list[list[str]]) -> list[list[str]]:
 
 def lines_of(pack: Pack, name: str) -> list[list[str]]:
     try:
-        return list(csv.reader(io.StringIO(pack.read(name).decode())))
+        lines = list(islice(csv.reader(io.StringIO(pack.read(name).decode())), MOST_LINES + 1))
     except (UnicodeDecodeError, csv.Error):
         raise pack.refusal(f"its {name} is damaged") from None
+    if len(lines) > MOST_LINES:
+        raise pack.refusal(f"its {name} has over {MOST_LINES:,} lines")
+    return lines
 
 
 def as_text(lines: Iterable[Sequence[str]]) -> str:

@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from fundusbench.errors import BenchError
-from fundusbench.packs.contents import WITHHELD
+from fundusbench.packs.contents import WITHHELD, Maker, without_paths
 from fundusbench.packs.requests import Images, Unpack, UnpackWeights
 from fundusbench.planning.chosen_packs import OpenedPack
 from fundusbench.planning.images import training_images
 from fundusbench.planning.measurements import enhanced
 from fundusbench.planning.models import segmenter
 from fundusbench.planning.plan import Plan
-from fundusbench.planning.protocol import DATASET, differences, image_sets, protocol_of
+from fundusbench.planning.protocol import DATASET, differences, files_behind, image_sets, protocol_of
 from fundusbench.planning.runs import Run
 from fundusbench.planning.tasks import tasks_of
 from fundusbench.planning.workload import further_sets, measure_runs, test_sets
@@ -133,8 +133,20 @@ class Joining:
         maker, plan = self.contents.makers.get(row.method), self.plan
         if not maker:
             return []
-        settings = {key: value for key, value in maker.settings.items() if WITHHELD not in json.dumps(value)}
-        plugin = self.same_plugin(maker.plugin, maker.code, settings)
+        settings = {
+            key: value
+            for key, value in maker.settings.items()
+            if WITHHELD not in json.dumps(without_paths(value))
+        }
+        # With any other value in place of a withheld one, it would be another method under that name.
+        if withheld := sorted(maker.settings.keys() - settings.keys() - {"pretrained"}):
+            if not row.trained or row.method in self.pack.weights:
+                plan.notices.append(
+                    f"The row {row.method} has only the scores in {self.file}, which withholds its "
+                    f"setting {withheld[0]!r}. It cannot be run here."
+                )
+            return []
+        plugin = self.same_plugin(maker, settings)
         if row.method in plan.methods and not (plugin and self.is_as_configured(row.method, settings)):
             plan.notices.append(
                 f"The row {row.method} comes from {self.file}, although its code or settings differ here. "
@@ -158,14 +170,16 @@ class Joining:
             for run in row.runs
         ]
 
-    def same_plugin(self, name: str, code: str, settings: Values) -> Plugin[MethodMeta] | None:
-        if name not in discovery.found("methods"):
+    def same_plugin(self, maker: Maker, settings: Values) -> Plugin[MethodMeta] | None:
+        if (name := maker.plugin) not in discovery.found("methods"):
             return None
         try:
             self.plan.method_settings(plugin := discovery.read_method(name), settings)
+            files = files_behind(self.plan, plugin, settings)
         except BenchError:
             return None
-        return plugin if same_code({name: code}, {name: training_code(name, plugin.roots).digest}) else None
+        is_same = same_code({name: maker.code}, {name: training_code(name, plugin.roots).digest})
+        return plugin if is_same and maker.files in ("", files) else None
 
     def is_as_configured(self, name: str, settings: Values) -> bool:
         method = self.plan.methods[name]

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from itertools import groupby
 
+CONTROLS = [chr(code) for code in (*range(32), *range(127, 160))]  # line breaks among them
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: "{" + character + "}" for character in "[]*"},  # or \\ would take them as its options
@@ -22,9 +23,16 @@ LATEX = {
     "‡": r"\ddag{}",
     "§": r"\S{}",
     "–": "--",
-    "\n": " ",
+    "−": "$-$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≈": r"$\approx$",
+    "∞": r"$\infty$",
+    **dict.fromkeys(CONTROLS, " "),
     "λ": r"$\lambda$",
-    **{letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεηθκμπρστφψω"},
+    **{letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθικμνξπρστυφχψω"},
+    "Λ": r"$\Lambda$",
+    **{letter: f"$\\{unicodedata.name(letter).split()[-1].title()}$" for letter in "ΓΔΘΞΠΣΦΨΩ"},
 }
 
 
@@ -108,4 +116,5 @@ def latex(table: Table) -> str:
 
 def inert(text: str) -> str:
     """`text` as a CSV cell that no spreadsheet takes for a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    line = text.translate(dict.fromkeys(map(ord, CONTROLS), " "))
+    return "'" + line if line.lstrip().startswith(("=", "+", "-", "@")) else line

@@ -49,9 +49,10 @@ class ScoreFiles:
     def count(self, row: Row, measure: Measure) -> int | None:
         """How many things a column rests on, if its task says."""
         scores, key = self.read(row.folder(row.key, measure.source)), f"{measure.field}_count"
-        return (
-            int(pd.to_numeric(scores.drop_duplicates(["image", key])[key]).sum()) if key in scores else None
-        )
+        if key not in scores:
+            return None
+        total = pd.to_numeric(scores.drop_duplicates(["image", key])[key], "coerce").astype(float).sum()
+        return int(total) if np.isfinite(total) else None
 
     def of_rows(self, rows: list[Row], measure: Measure) -> dict[str, pd.DataFrame]:
         """By the rows' keys. A pack's hashes become the names here, with any that a task makes up."""

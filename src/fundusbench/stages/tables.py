@@ -20,13 +20,13 @@ def run(job: Job, request: Publish) -> None:
 
 def remarks_on_pack(folder: Path, trained: bool) -> list[str]:
     found = json.loads((folder / REMARKS).read_bytes())
-    return [*found["training"] * trained, *found["judge"]]
+    return [*found["training"] * trained, *found["judge"], *found["registration"]]
 
 
 def with_declarations(results: Path, request: Publish) -> Layout:
     """A reader is told of every model that was kept because an edit was declared harmless.
 
-    And of how a pack's training data or judge differ from those here.
+    And of how a pack's training data, judge or registration differ from those here.
     """
 
     def remarked(item: Item) -> Item:

@@ -1,26 +1,36 @@
 """Check that a pack's test images are ours, and write its scores and histories as a run's."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
+
+from pydantic import BaseModel, Field
 
 from fundusbench.data.sources.manifest import Manifest
 from fundusbench.errors import BenchError
 from fundusbench.packs.archive import Pack
 from fundusbench.packs.contents import IMAGES, REMARKS, SEEN, TRAINING
-from fundusbench.packs.images import Summaries, differences, summarise
+from fundusbench.packs.images import WITNESS, Summaries, differences, summarise, unlike
 from fundusbench.packs.overlap import BITS, seen_before
+from fundusbench.packs.records import shareable
 from fundusbench.packs.requests import Images, Unpack
 from fundusbench.packs.scores import unpacked_history, unpacked_scores, write_text
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.provenance import HISTORY, PROVENANCE, Provenance, provenance
-from fundusbench.util.validation import validate
 
 MOST_SEEN = 100_000  # training photographs
 
 
+class Marks(BaseModel):
+    """What the report's curves read of a model's record."""
+
+    start: float = Field(ge=0, le=1)
+    kept_step: int | None
+
+
 def run(job: Job, request: Unpack) -> None:
     with Pack(Path(request.file)) as pack:
-        theirs = validate(dict[str, Summaries], pack.json(IMAGES), f"{pack.path}, {IMAGES}")
+        theirs = pack.checked(dict[str, Summaries], pack.json(IMAGES), IMAGES)
 
         def differing(name: str, images: Images) -> list[str]:
             return list(
@@ -46,7 +56,9 @@ def run(job: Job, request: Unpack) -> None:
                 )
             unpack_training(pack, f"{folder}/model", job.output)
         training = differing(TRAINING, request.training)
-        (job.output / REMARKS).write_text(json.dumps(remarks(job, pack, request, training)))
+        said = remarks(job, pack, request, training)
+        said["registration"] = [*registrations(job, pack, request, theirs)]
+        (job.output / REMARKS).write_text(json.dumps(said))
 
 
 def refuse_overlap(job: Job, pack: Pack, images: Images) -> None:
@@ -62,10 +74,25 @@ def refuse_overlap(job: Job, pack: Pack, images: Images) -> None:
 
 
 def unpack_training(pack: Pack, folder: str, output: Path) -> None:
-    if pack.has(name := f"{folder}/{HISTORY}"):
-        write_text(output / name, unpacked_history(pack, name))
+    if pack.has(name := f"{folder}/{HISTORY}") and (history := unpacked_history(pack, name)):
+        write_text(output / name, history)
     if pack.has(name := f"{folder}/{PROVENANCE}"):
-        validate(Provenance, pack.json(name), f"{pack.path}, {name}").save(output / folder)
+        record = shareable(pack.checked(Provenance, pack.json(name), name))  # so it points to nothing here
+        marks = {"start": record.settings.get("start", 0), "kept_step": getattr(record, "kept_step", None)}
+        checked = pack.checked(Marks, marks, name)
+        record.settings |= {"start": checked.start} if "start" in record.settings else {}
+        record.model_copy(update={"kept_step": checked.kept_step}).save(output / folder)
+
+
+def registrations(job: Job, pack: Pack, request: Unpack, theirs: dict[str, Summaries]) -> Iterator[str]:
+    for name, images in request.shared.items():
+        if (job.results / images.folder / WITNESS).exists():
+            ours = summarise(job.results / images.folder)[WITNESS]
+            if count := unlike(ours, theirs[name][WITNESS], "low", images.size):
+                yield (
+                    f"In {pack.path.name}, {count:,} of the {ours.count:,} second photographs of "
+                    f"{name.partition('/')[0]} have other pixels, or were registered differently."
+                )
 
 
 def remarks(job: Job, pack: Pack, request: Unpack, training: list[str]) -> dict[str, list[str]]:
