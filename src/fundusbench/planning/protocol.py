@@ -70,7 +70,7 @@ def measuring(plan: Plan, plugin: Plugin[MeasurementMeta]) -> dict[str, JsonValu
     network = getattr(meta, "features", None)
     roots = (*plugin.roots, *([f"fundusbench.eval._{network}.features"] if network else []))
     if isinstance(meta, SetScoreMeta):
-        roots += ("fundusbench.stages.evaluate.whole_set",)
+        roots += ("fundusbench.scoring.pooled.pooled",)
     facts = {f"`{key}`": without_paths(value, disguised) for key, value in settings.items()}
     if "views" in getattr(meta, "needs", ()):
         facts["the digest of the registration's code"] = code_of(REGISTERING, MEASURING).digest
