@@ -84,7 +84,7 @@ def test_a_dry_run_of_the_paper_preset_lists_every_job(tmp_path):
         ({"degradation": {"code": 112}}, "`degradation.code` is"),
         ({"tests": "nothing"}, "unknown data set `nothing`"),
         ({"tests": "eyeq"}, "Table 1 has eyeq already"),
-        ({"external": {"mine": {"enhance": "go {input} {output} {mask}"}}}, "`enhance` cannot use {mask}"),
+        ({"external": {"mine": {"enhance": "go {input} {output} {low}"}}}, "`enhance` cannot use {low}"),
         ({"external": {"mine": {"enhance": "go {model}"}}}, "`enhance` cannot use {model}"),
         ({"eyeq": "somewhere"}, "draws its own retinas"),
         ({"preset": "laptop", "eyeq": "nowhere"}, "there is no folder nowhere. Set `eyeq`"),
@@ -182,7 +182,12 @@ def test_a_label_or_a_colour_changes_only_the_tables_or_the_report(project):
         ("methods/otre.py", "    pass", "    extra = 1", {"otre"}),
         ("methods/_muon.py", "0.95", "0.9", {"relight"}),
         ("src/fundusbench/topology.py", "= 0.03", "= 0.04", {"tpot"}),
-        ("src/fundusbench/nn/critic.py", "0.2", "0.1", {"tpot", "otre", "ott", "wgan", "context_ot"}),
+        (
+            "src/fundusbench/nn/critic.py",
+            "nn.Linear(64, 1)",
+            "nn.Linear(64, 2)",
+            {"tpot", "otre", "ott", "wgan", "context_ot"},
+        ),
         ("src/fundusbench/nn/losses.py", "0.0448", "0.05", {"tpot", "otre"}),
         ("src/fundusbench/nn/segmenters.py", "nn.Sigmoid()", "nn.Tanh()", {"tpot", "cofenet"}),
         (

@@ -91,7 +91,7 @@ def test_a_second_run_does_nothing_and_forcing_trains_nothing(finished):
     assert before[0] == after[0]
     assert before[1] != after[1]
     assert "not trained again" in (finished / "results/demo/logs/runs/tpot.seed0/model.log").read_text()
-    assert f"train {model} --data results/demo/data/eyeq/training/32px --segmenter results/" in output
+    assert f"train {model} --data results/demo/data/eyeq/training/32px --real  --segmenter results/" in output
 
 
 def test_the_rule_graph_shows_the_real_dependencies(finished):

@@ -26,7 +26,7 @@ settings:
   wgan: {<<: &narrow {widths: [8, 16, 24], critic_width: 16, learning_rate: 4.0e-4}, samples: 13200, batch_size: 2, generator_rate: 1}
   ott: {<<: *narrow, samples: 6800, lambda_transport: 60}
   context_ot: {<<: *narrow, samples: 4800, batch_size: 2, pretrained: resnet18, lambda_context: 25}
-  otre: {<<: *narrow, samples: 4400, learning_rate: 8.0e-4, lambda_ssim: 30, lambda_idt: 10}
+  otre: {<<: *narrow, samples: 4400, lambda_ssim: 30, lambda_idt: 10}
   tpot: {<<: *narrow, samples: 5600, flips: true, learning_rate: 6.0e-4, generator_rate: 0.33}
   cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
   cunsb: {width: 4, blocks: 1, init_gain: 1, adds_input: true, lambda_nce: 0.02, samples: 620, batch_size: 1, learning_rate: 4.0e-3, validations: 12}
@@ -39,7 +39,8 @@ settings:
   led: {scale: 1, widths: [8, 16, 32, 32, 32], blocks: 1, groups: 1, predicts: correction, stride: 800, warm_up: 0.02, select_by: ssim, validations: 12, samples: 5000, batch_size: 2, learning_rate: 3.0e-3}
 
 # The search behind those settings, which `fundusbench sweep` repeats. Each method gets a fifth of its samples, and three
-# candidates: a starting point, twice its learning rate, and one change of its own. The best by validation SSIM is above.
+# candidates: a starting point, twice its learning rate, and one change of its own. The best by validation SSIM is above,
+# if it leads the starting point by 0.01.
 sweep:
   settings: {validations: 6}
   methods:

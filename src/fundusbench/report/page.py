@@ -78,7 +78,7 @@ def page(tables: Tables, gallery: Contents, figures: list[Plate], record: Record
         sections=[section(tables, table, frames[table.name]) for table in tables],
         comparisons=csv_file("comparisons", frames["comparisons"]),
         references=Download(
-            "references.bib", data_url(bibliography(layout.references).encode(), "text/plain")
+            "references.bib", data_url(bibliography(layout.references, layout.preset).encode(), "text/plain")
         ),
         gallery=gallery,
         figures=figures,

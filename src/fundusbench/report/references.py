@@ -54,7 +54,7 @@ class Reference(Strict):
         return f"@{kind}{{{key},\n{''.join(lines)}}}\n"
 
 
-def bibliography(references: Mapping[str, Reference], preset: str = "") -> str:
+def bibliography(references: Mapping[str, Reference], preset: str) -> str:
     # BibTeX has no comments, and starts an entry at any @.
-    header = HEADER.format(preset and f" (preset {preset.replace('@', ' ')})")
+    header = HEADER.format(f" (preset {preset.replace('@', ' ')})")
     return "\n".join([header, *(each.bibtex(key) for key, each in references.items())])
