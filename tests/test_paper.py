@@ -118,7 +118,7 @@ def test_the_paper_compiles_with_every_built_in_reference(followed):
     folder = followed[0]
     ours = (folder / (path := RESULTS / "tables/references.bib")).read_text()
     others = {key: Reference(**each) for key, each in read_yaml(CATALOGUE).items() if f"{{{key}," not in ours}
-    (folder / "all.bib").write_text(ours + bibliography(others))
+    (folder / "all.bib").write_text(ours + bibliography(others, "demo"))
     text = (folder / "paper.tex").read_text().replace(str(path.with_suffix("")), "all")
     (folder / "all.tex").write_text(text.replace(r"\bibliographystyle", r"\nocite{*}\bibliographystyle"))
     latex = ["pdflatex", "-halt-on-error", "all"]

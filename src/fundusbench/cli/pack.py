@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path, PurePath
 
 from pydantic import TypeAdapter
@@ -43,6 +42,7 @@ from fundusbench.stages.requests import Publish
 from fundusbench.stages.tables import with_declarations
 from fundusbench.util.files import replacing
 from fundusbench.util.validation import validate
+from fundusbench.util.version import VERSION
 
 Member = tuple[str, str | bytes]
 
@@ -129,7 +129,7 @@ class Packing:
         plan, holding = self.plan, self.review.holding
         judge = holding.get("segmenters/judge")
         values = {
-            "version": metadata.version("fundusbench"),
+            "version": VERSION,
             "date": max(record.finished for record in holding.values())[:10],
             "layout": self.standalone_layout(),
             "protocol": protocol_of(plan, test_sets(plan)),
