@@ -25,7 +25,7 @@ training: {precision: float32, samples: 4800, batch_size: 4, validations: 24}
 settings:
   wgan: {<<: &narrow {widths: [8, 16, 24], critic_width: 16, learning_rate: 4.0e-4}, samples: 13200, batch_size: 2, generator_rate: 1}
   ott: {<<: *narrow, samples: 6800, lambda_transport: 60}
-  context_ot: {<<: *narrow, samples: 4800, batch_size: 2, pretrained: resnet18, lambda_context: 25}
+  context_ot: {<<: *narrow, samples: 4800, batch_size: 2, learning_rate: 8.0e-4, pretrained: resnet18, lambda_context: 25}
   otre: {<<: *narrow, samples: 4400, lambda_ssim: 30, lambda_idt: 10}
   tpot: {<<: *narrow, samples: 5600, flips: true, learning_rate: 6.0e-4, generator_rate: 0.33}
   cyclegan: {<<: *narrow, samples: 1600, batch_size: 1, learning_rate: 1.0e-3}
@@ -34,7 +34,7 @@ settings:
   relight: {field: mask, lighting_widths: [16, 32, 48, 64], detail_widths: [16, 32], jitter: 0.12, samples: 24000, batch_size: 8}
   scrnet: &twin {widths: [16, 32], zooms: [], select_by: ssim, samples: 11000, batch_size: 2, learning_rate: 2.0e-3}
   gfenet: {<<: *twin, samples: 8500}
-  pcenet: {widths: [16, 16, 16, 32], group_size: 2, zooms: [], select_by: ssim, samples: 6000, batch_size: 2, learning_rate: 2.0e-3}
+  pcenet: {widths: [16, 16, 16, 32], group_size: 2, zooms: [], select_by: ssim, samples: 6000, batch_size: 2, learning_rate: 4.0e-3}
   isecret: {width: 8, blocks: 4, critic_width: 8, adds_input: true, weighting: released, patches: 64, lambda_contrastive: 0.05, lambda_adversarial: 0.1, samples: 3400, batch_size: 1, learning_rate: 4.0e-3}
   led: {scale: 1, widths: [8, 16, 32, 32, 32], blocks: 1, groups: 1, predicts: correction, stride: 800, warm_up: 0.02, select_by: ssim, validations: 12, samples: 5000, batch_size: 2, learning_rate: 3.0e-3}
 
