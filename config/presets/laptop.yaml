@@ -36,7 +36,7 @@ settings:
   gfenet: {<<: *twin, samples: 8500}
   pcenet: {widths: [16, 16, 16, 32], group_size: 2, zooms: [], select_by: ssim, samples: 6000, batch_size: 2, learning_rate: 4.0e-3}
   isecret: {width: 8, blocks: 4, critic_width: 8, adds_input: true, weighting: released, patches: 64, lambda_contrastive: 0.05, lambda_adversarial: 0.1, samples: 3400, batch_size: 1, learning_rate: 4.0e-3}
-  led: {scale: 1, widths: [8, 16, 32, 32, 32], blocks: 1, groups: 1, predicts: correction, stride: 800, warm_up: 0.02, select_by: ssim, validations: 12, samples: 5000, batch_size: 2, learning_rate: 3.0e-3}
+  led: {scale: 1, widths: [8, 16, 32, 32, 32], blocks: 1, groups: 1, predicts: correction, stride: 800, warm_up: 0.02, select_by: ssim, validations: 12, fresh_degradations: true, samples: 5000, batch_size: 2, learning_rate: 3.0e-3}
 
 # The search behind those settings, which `fundusbench sweep` repeats. Each method gets a fifth of its samples, and three
 # candidates: a starting point, twice its learning rate, and one change of its own. The best by validation SSIM is above,
