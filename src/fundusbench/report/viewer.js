@@ -129,7 +129,8 @@ panes.onkeydown = event => {
 };
 for (const button of document.querySelectorAll("[data-key]")) button.onclick = keys[button.dataset.key];
 for (const id of [...selects, "marks", "large"]) $(id).onchange = show;
-addEventListener("hashchange", remember);
+// A link within the page adds an entry to the history. This fires at once, and hashchange only later.
+addEventListener("popstate", remember);
 
 if (history.state) restore(history.state);
 show();
