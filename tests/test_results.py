@@ -12,7 +12,7 @@ import pytest
 from helpers import clinic_with, edit, planned, run_here
 
 from fundusbench.errors import BenchError
-from fundusbench.planning import images
+from fundusbench.planning import datasets
 from fundusbench.planning.session import Session
 from fundusbench.runtime.locks import locked
 from fundusbench.runtime.runner import Runner
@@ -131,7 +131,7 @@ def test_an_untrained_methods_outputs_follow_its_weights_file():
 
 
 def test_the_split_follows_the_shipped_weights_patients(monkeypatch, tmp_path):
-    monkeypatch.setattr(images, "SHIPPED_PATIENTS", patients := tmp_path / "patients.txt")
+    monkeypatch.setattr(datasets, "SHIPPED_PATIENTS", patients := tmp_path / "patients.txt")
     clinic_with(split={"unseen_by_shipped": True})
     for seen in ("0 1 2 3 4 5", "3 4 5 6 7 8"):
         patients.write_text(seen)
