@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Adam, Optimizer
 
 from fundusbench.method import Batch, Progress, Trainable, Update
 from fundusbench.nn.compiling import compilable
+from fundusbench.settings import TrainingSettings
 
 from ._filtered import SLOPE, down, initialise, late_decay, norm, up
 from ._filters import Gaussian, blackened, high_pass
@@ -65,6 +67,15 @@ class TwinDecoders(nn.Module):
             photograph = self.photograph[level](torch.cat([structure, photograph], 1))
             structure = self.structure[level](torch.cat([structure, skip], 1))
         return structure.float().contiguous().tanh(), photograph.float().contiguous().tanh()
+
+
+class StructureSettings(TrainingSettings):
+    epochs: PositiveFloat | None = 3200  # the published 200, each of 16 degradations of every photograph
+    fresh_degradations: bool = True
+    zooms: tuple[Annotated[float, Field(ge=1, le=4)], ...] = (286 / 256, 306 / 256, 326 / 256, 346 / 256)
+    select_by: Literal["ssim", "psnr", "last"] = "last"
+    widths: tuple[PositiveInt, ...] = Field(default=(64, 128, 256, 512), min_length=1)  # the last repeats
+    lambda_photograph: NonNegativeFloat = 1.0  # each of the two terms on structure has the weight 1
 
 
 class StructureGuided(Trainable):

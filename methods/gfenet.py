@@ -4,15 +4,11 @@ Follows the authors' code, liamheng/Annotation-free-Fundus-Image-Enhancement, wh
 stage. docs/baselines.md has the departures.
 """
 
-from typing import Annotated, Literal
-
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 from torch import Tensor
 
-from fundusbench.settings import TrainingSettings
-
 from ._filters import Gaussian
-from ._twin import StructureGuided
+from ._twin import StructureGuided, StructureSettings
 
 META = {
     "label": "GFE-Net",
@@ -22,14 +18,8 @@ META = {
 }
 
 
-class Settings(TrainingSettings):
-    epochs: PositiveFloat | None = 3200  # the published 200, each of 16 degradations of every photograph
+class Settings(StructureSettings):
     learning_rate: PositiveFloat = 2e-3
-    fresh_degradations: bool = True
-    zooms: tuple[Annotated[float, Field(ge=1, le=4)], ...] = (286 / 256, 306 / 256, 326 / 256, 346 / 256)
-    select_by: Literal["ssim", "psnr", "last"] = "last"
-    widths: tuple[PositiveInt, ...] = Field(default=(64, 128, 256, 512), min_length=1)  # the last repeats
-    lambda_photograph: NonNegativeFloat = 1.0  # each of the two terms on structure has the weight 1
 
 
 class Method(StructureGuided):
