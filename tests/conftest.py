@@ -10,6 +10,8 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -88,3 +90,16 @@ def clinic(finished_clinic, tmp_path, monkeypatch):
     """Works in a project of nine photographs, where the method `toy` has reached the tables."""
     monkeypatch.chdir(shutil.copytree(finished_clinic, tmp_path / "clinic"))
     return Path.cwd()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        # Playwright passes --no-sandbox unless it is told otherwise, and only root needs that.
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=QUIET, chromium_sandbox=os.geteuid() != 0
+        )

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -17,7 +16,6 @@ import PIL.Image
 import pytest
 import yaml
 from helpers import REPOSITORY, TOY, clinic_with, configure, planned, run_here
-from playwright.sync_api import sync_playwright
 from scipy.stats import spearmanr
 
 from fundusbench.cli.outputs import outputs
@@ -36,7 +34,6 @@ from fundusbench.stages.requests import Report
 from fundusbench.util.version import VERSION
 
 AWKWARD = r"=a_b & <c> </script> 50% {x} | $y$ \z"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 OURS, OTHER = "runs/ours.seed0", "runs/clahe"
 BLUE, WHITE, GREEN = (0, 200, 255, 255), (255, 255, 255, 255), (60, 255, 60, 255)
 
@@ -69,17 +66,6 @@ def results(tmp_path_factory):
 def tables(results):
     request = Report.model_validate(json.loads((results / "figures/provenance.json").read_text())["settings"])
     return Tables(results, request.layout)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        # Playwright passes --no-sandbox unless it is told otherwise, and only root needs that.
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=QUIET, chromium_sandbox=os.geteuid() != 0
-        )
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 import shutil
 
@@ -21,7 +20,6 @@ from fundusbench.errors import BenchError
 
 EYE = data.retina()[100:1300] // 2
 ODD_NAME = "sub #1/<img src=x onerror=alert(1)> 100%?.png"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 
 
 def run(folder):
@@ -47,18 +45,6 @@ def folder(tmp_path_factory):
     (folder / "in/notes.txt").write_text("notes")
     run(folder)
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=QUIET, chromium_sandbox=os.geteuid() != 0
-        )
 
 
 @pytest.fixture

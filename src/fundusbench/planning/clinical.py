@@ -3,6 +3,7 @@
 from fundusbench.data.sources.catalogue import Lesions
 from fundusbench.data.sources.inventory import Entry
 from fundusbench.errors import BenchError
+from fundusbench.planning.config import LARGEST
 from fundusbench.planning.datasets import Data, TestSet
 from fundusbench.report.layout import Need
 from fundusbench.stages.requests import Selection
@@ -62,6 +63,6 @@ def lesion_set(data: Data, name: str) -> TestSet:
         for part in (["train", "test"] if description.train else ["test"])
         for suffix, degradation in (("", config.degradation), ("_untouched", None))
     }
-    size = config.real.lesion_size or min(2 * config.size, 512)
+    size = config.real.lesion_size or min(2 * config.size, LARGEST)
     offers = frozenset[Need](["train"] if description.train else [])
     return TestSet(name, data.label(name), "lesions", name, parts, size, shows_originals=True, offers=offers)
