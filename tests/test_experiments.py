@@ -183,3 +183,15 @@ def test_a_wrong_table_is_explained(clinic, tables, message):
     clinic_with(tables=tables)
     with pytest.raises(BenchError, match=message):
         planned()
+
+
+def test_table_2_has_its_own_seeds_unless_the_user_chooses_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ablation = {"method": "tpot", "setting": "lambda_topo", "values": [0, 1], "seeds": [3, 4]}
+    jobs = planned(methods=["tpot", "otre"], ablation=ablation).plan.jobs
+    assert {name.split("/")[1] for name in jobs if name.endswith("/model")} == {
+        "otre.seed0",
+        *(f"tpot{varied}.seed{seed}" for varied in ("", ".lambda_topo=0") for seed in (3, 4)),
+    }
+    for chosen, seeds in (({}, [0, 1, 2]), ({"seeds": 7}, [7]), ({"ablation": {"values": [1]}}, [0])):
+        assert load_config({"preset": "laptop", **chosen}).seeds_of("tpot") == seeds

@@ -10,7 +10,7 @@ variants:
 seeds: [0]
 metrics: [ssim, psnr, ssim_fov, psnr_fov, lpips, segmentation, topology, audit, robustness, cost,
   witness, kid, fid, quality, grading, lesions, lesion_segmentation, others]
-ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10]}
+ablation: {method: tpot, setting: lambda_topo, values: [0, 0.1, 1, 10], seeds: [0, 1, 2]}
 real: {retrain: 300}
 
 segmenter: &small {network: cascade, width: 8, depth: 2, crop: 48, batch_size: 8, samples: 6000, learning_rate: 4.0e-3, decay: true}

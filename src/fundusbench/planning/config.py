@@ -58,6 +58,7 @@ class Ablation(Strict):
     method: str
     setting: str
     values: Several[float]
+    seeds: Several[NonNegativeInt] | None = None  # of that method in every table, if not the config's
 
 
 class Variant(Strict):
@@ -240,6 +241,10 @@ class Config(Strict):
     def results(self) -> Path:
         return Path("results", self.preset)
 
+    def seeds_of(self, method: str) -> list[int]:
+        varied = self.ablation
+        return varied.seeds if varied and varied.seeds and varied.method == method else self.seeds
+
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(base)
@@ -247,6 +252,13 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         nested = isinstance(value, dict) and isinstance(base.get(key), dict)
         result[key] = merged(base[key], value) if nested else None if value == "null" else value
     return result
+
+
+def over_preset(preset: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Whoever chooses the seeds or the ablation does not want the preset's further seeds for Table 2."""
+    if preset.get("ablation") and chosen.keys() & {"seeds", "ablation"}:
+        preset = merged(preset, {"ablation": {"seeds": None}})
+    return merged(preset, chosen)
 
 
 def load_config(overrides: Values) -> Config:
@@ -266,7 +278,7 @@ def load_config(overrides: Values) -> Config:
             variant["settings"] = {
                 key: value for key, value in variant.get("settings", {}).items() if key not in shared
             }
-    config = validate(Config, merged(preset, chosen), "the config")
+    config = validate(Config, over_preset(preset, chosen), "the config")
     if config.synthetic and (overrides.get("eyeq") or overrides.get("drive")):
         raise BenchError(f"the preset {name} draws its own retinas: choose laptop or paper to use your data")
     return for_sweep(config) if config.sweeping else config
@@ -282,7 +294,7 @@ def read_preset(name: str, extended_by: tuple[str, ...] = ()) -> dict[str, Any]:
         raise BenchError(f"the preset {name} extends itself: {' → '.join([*extended_by, name])}")
     own = read_yaml(presets[name])
     base = own.pop("extends", None)
-    return merged(read_preset(str(base), (*extended_by, name)), own) if base else own
+    return over_preset(read_preset(str(base), (*extended_by, name)), own) if base else own
 
 
 def for_sweep(config: Config) -> Config:
@@ -293,4 +305,6 @@ def for_sweep(config: Config) -> Config:
     for name in set(names) - set(sweep.methods):
         raise BenchError(f"sweep.methods: {unknown('method', name, sweep.methods)}")
     chosen = {"methods": listed([*names, BASELINE]), "metrics": sweep.metrics, "seeds": sweep.seeds}
-    return config.model_copy(update={**chosen, "sweeping": names, "tables": {}, "packs": []})
+    return config.model_copy(
+        update={**chosen, "sweeping": names, "ablation": None, "tables": {}, "packs": []}
+    )

@@ -146,7 +146,7 @@ class Plan:
 
     def runs(self, name: str, overrides: Values) -> list[Run]:
         """One for each seed. A setting that changes nothing is left out, so equal runs share a folder."""
-        method, seeds = self.methods[name], self.config.seeds if self.is_trained(name) else [None]
+        method, seeds = self.methods[name], self.config.seeds_of(name) if self.is_trained(name) else [None]
         if isinstance(method, External):
             if overrides:
                 raise BenchError(f"{name} is an external method, and has no settings to vary")
