@@ -6,13 +6,13 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import commands, kernels, material, steps
+from benchmarks import commands, kernels, laptop, material, steps
 from benchmarks.drawn import NARROW
 from benchmarks.timing import heading
 from fundusbench.cli.folders import photographs
 from fundusbench.runtime.stage import processor
 
-PARTS = ("kernels", "steps", "commands")
+PARTS = ("kernels", "steps", "commands", "laptop")
 
 
 def main() -> None:
@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("camera", type=Path, help="a folder with about a dozen JPEGs, as a camera saved them")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--methods", nargs="+", choices=trained, default=trained, help="whose steps to time")
+    parser.add_argument("--results", type=Path, default="results/laptop", help="a finished run of `laptop`")
     arguments = parser.parse_args()
     camera = list(photographs(arguments.camera).values())
     print(f"{processor()}, PyTorch {torch.__version__}")
@@ -37,6 +38,8 @@ def main() -> None:
             steps.run(folder, arguments.methods)
     if "commands" in arguments.only:
         commands.run(arguments.drive, camera)
+    if "laptop" in arguments.only:
+        laptop.run(arguments.results)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,12 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 from statistics import median
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ import torch
 
 Work = Callable[[], object]
 LEAST_SECONDS = 3
+
+_work: Work  # in a contender's own process
 
 
 class Timing(NamedTuple):
@@ -24,9 +28,52 @@ class Timing(NamedTuple):
         return f"{taken}, {self.gibibytes:.1f} GiB"
 
 
+class Lap(NamedTuple):
+    """One run of a contender's work, in seconds of CPU time. The kernel's share is mostly page faults."""
+
+    user: float
+    system: float
+    gibibytes: float
+
+    @property
+    def seconds(self) -> float:
+        return self.user + self.system
+
+
+def alternate(set_ups: Sequence[Callable[[], Work]], rounds: int) -> list[list[Lap]]:
+    """Each contender's laps, on one thread. They take turns, so that a busy spell slows them all alike.
+
+    Each runs its work once more at first, to warm up.
+    """
+    limit_threads(1)
+    with ExitStack() as stack:
+        spawn = get_context("spawn")
+        pools = [stack.enter_context(ProcessPoolExecutor(1, spawn, _enter, (each,))) for each in set_ups]
+        laps = [[pool.submit(_lap).result() for pool in pools] for _ in range(1 + rounds)]
+    return [list(own) for own in zip(*laps[1:], strict=True)]
+
+
+def _enter(set_up: Callable[[], Work]) -> None:
+    global _work
+    torch.set_flush_denormal(True)
+    _work = set_up()
+
+
+def _lap() -> Lap:
+    before = getrusage(RUSAGE_SELF)
+    _work()
+    after = getrusage(RUSAGE_SELF)
+    return Lap(after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime, peak_memory() / 2**30)
+
+
+def limit_threads(threads: int) -> None:
+    """Of the processes that start from now on."""
+    os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+
+
 def measure(set_up: Callable[[], Work], threads: int = 1, items: int = 1) -> Timing:
     """The median time for each of the `items` in the work that `set_up` returns, after one run to warm up."""
-    os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    limit_threads(threads)
     clock = time.process_time if threads == 1 else time.perf_counter  # CPU time is steadier on a busy machine
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         seconds, memory = pool.submit(_measure, set_up, clock).result()

@@ -14,8 +14,9 @@ from benchmarks.drawn import wake
 from benchmarks.peers.steps import ms_ssim as released_ms_ssim
 from benchmarks.peers.steps import released_updates
 from benchmarks.peers.topology import CofaceLoss, by_cofaces, by_cripser
-from fundusbench.method import Progress
+from fundusbench.method import Progress, frozen
 from fundusbench.nn.losses import ms_ssim
+from fundusbench.nn.segmenters import Cascade, PReLU
 from fundusbench.plugins import contract
 from fundusbench.plugins.discovery import read_method
 from fundusbench.settings import SegmenterSettings
@@ -96,3 +97,17 @@ def test_ssim_keeps_full_precision_within_a_bfloat16_step():
     with torch.autocast("cpu", torch.bfloat16):
         inside = ms_ssim(batch.low, batch.clean)
     assert inside == ms_ssim(batch.low, batch.clean)
+
+
+def test_a_frozen_segmenter_gives_the_bits_of_pytorchs_prelu(monkeypatch):
+    torch.manual_seed(0)
+    network, images = Cascade(4, 2), torch.rand(2, 32, 32, 3).permute(0, 3, 1, 2).requires_grad_()
+    for layer in network.modules():
+        if isinstance(layer, PReLU):
+            layer.weight.detach().uniform_(-0.5, 1.5)
+    segment = frozen(network, torch.device("cpu"))
+    ours = segment(images)
+    monkeypatch.delattr(PReLU, "forward")
+    theirs = segment(images)
+    assert torch.equal(ours, theirs)
+    assert torch.equal(*(torch.autograd.grad(each.square().sum(), images)[0] for each in (ours, theirs)))

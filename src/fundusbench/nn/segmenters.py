@@ -8,6 +8,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
+class PReLU(nn.PReLU):
+    """PyTorch finds the slope's gradient even if it is frozen: a quarter of a narrow S_N's time on a CPU.
+
+    A leaky ReLU does not, and in float32 gives the same bits.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        plain = x.is_cpu and not torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling()
+        if plain and x.requires_grad and not self.weight.requires_grad:
+            return F.leaky_relu(x, self.weight.item())
+        return super().forward(x)
+
+
 def conv(inputs: int, outputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=1)
 
@@ -18,8 +31,8 @@ def plain_block(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def preactivated_block(inputs: int, outputs: int) -> nn.Sequential:
-    first = nn.PReLU(), nn.BatchNorm2d(inputs), conv(inputs, outputs)
-    return nn.Sequential(*first, nn.PReLU(), nn.BatchNorm2d(outputs), conv(outputs, outputs))
+    first = PReLU(), nn.BatchNorm2d(inputs), conv(inputs, outputs)
+    return nn.Sequential(*first, PReLU(), nn.BatchNorm2d(outputs), conv(outputs, outputs))
 
 
 class Hourglass(nn.Module):
