@@ -170,6 +170,20 @@ def test_a_preset_runs_on_data_with_too_few_poor_photographs(tmp_path, monkeypat
         planned(**given, methods="isecret")
 
 
+def test_planning_expects_no_more_poor_photographs_than_the_split_takes(tmp_path, monkeypatch):
+    monkeypatch.chdir(configure(tmp_path, photographs="clinic", metrics="kid", methods="identity"))
+    Path("data").mkdir()
+    Path("data/clinic.yaml").write_text(
+        "kind: photographs\nfolder: .\ntables: [t.csv]\ncolumns: {quality: quality}"
+    )
+    qualities = ["good"] * 20 + ["reject"] * 8
+    Path("t.csv").write_text("image,quality\n" + "".join(f"{n},{q}\n" for n, q in enumerate(qualities)))
+    for number in range(len(qualities)):
+        Path(f"{number}.png").touch()
+    assert "data/clinic_poor/32px" in planned().plan.jobs
+    assert "data/clinic_poor/32px" not in planned(split={"poor": 1}).plan.jobs  # one gives no interval
+
+
 def test_a_method_from_elsewhere_never_gets_the_lesions_originals(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     external = {"theirs": {"enhance": "cp -r {input}/. {output}"}}

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from fundusbench.data.degradation.kinds import KINDS, Degradation, digits, one_of
 from fundusbench.data.sources.catalogue import DataSet, Lesions, Pairs, Photographs, Real, Vessels
 from fundusbench.data.sources.inventory import Entry, Inventory
-from fundusbench.data.sources.split import divide, divide_poor, patients_in_order
+from fundusbench.data.sources.split import choose
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Config, Size
 from fundusbench.plugins.discovery import found_yaml
@@ -134,14 +134,7 @@ class Data:
     @cached_property
     def expected(self) -> list[Entry]:
         """The training data set's photographs in their parts, unless unreadable files or copies move some."""
-        split, entries = self.config.split, self.inventory(self.config.photographs).entries
-        good = [entry for entry in entries if entry.quality == "good"]
-        if not split.exact:
-            good = [entry for patient in patients_in_order(good, split.seed) for entry in patient][
-                : split.total
-            ]
-        divided = divide(good, split, barred := set(self.barred()))
-        return divided + divide_poor(entries, divided, split.seed, barred)
+        return choose(self.inventory(self.config.photographs).entries, self.config.split, set(self.barred()))
 
     def barred(self) -> list[str]:
         """The patients who may not be tested."""

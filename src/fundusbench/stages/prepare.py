@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Set
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from fundusbench.data.sources.inventory import Entry, Finding, Inventory, counte
 from fundusbench.data.sources.leaks import People, divide_people, keep_apart
 from fundusbench.data.sources.manifest import SKETCHES, SOURCE, TRAINING, Manifest, read_sketches
 from fundusbench.data.sources.photographs import Labelled
-from fundusbench.data.sources.split import Split, divide_poor, patients_in_order
+from fundusbench.data.sources.split import Split, choose
 from fundusbench.errors import BenchError
 from fundusbench.runtime.job import Job
 from fundusbench.stages.requests import Prepare
@@ -75,6 +76,11 @@ class Reader:
                 within.append((entries[one], entries[other]))
         return People(within), trained_on
 
+    def divide(self, good: list[Entry], split: Split, barred: Set[str]) -> list[Entry]:
+        """The split of those that have been read."""
+        split.require(len(good), f"Without its unreadable files, {self.folder}")
+        return divide_people(good, self.copies([])[0], split, barred)
+
 
 def run(job: Job, request: Prepare) -> None:
     description = request.description
@@ -82,7 +88,7 @@ def run(job: Job, request: Prepare) -> None:
     for table in description.tables if isinstance(description, Labelled) else []:
         job.watch(reader.folder / table)
     if description.kind == "photographs":
-        entries = choose(reader, inventory.entries, request.split, set(request.barred))
+        entries = in_parts(reader, inventory.entries, request.split, set(request.barred))
     else:  # an official split with an image left out would be another one, but a poor one may show nothing
         entries = reader.readable(inventory.entries, whole=description.kind != "real")
 
@@ -95,23 +101,13 @@ def run(job: Job, request: Prepare) -> None:
     write_manifest(job.output, reader, entries)
 
 
-def choose(reader: Reader, entries: list[Entry], split: Split | None, barred: set[str]) -> list[Entry]:
+def in_parts(reader: Reader, entries: list[Entry], split: Split | None, barred: set[str]) -> list[Entry]:
     """The photographs that are used, each with its part. Without a split, all good ones are for testing."""
-    good = [entry for entry in entries if entry.quality == "good"]
-    if split is None:
-        if tested := reader.readable(good):
-            return [replace(entry, part="test") for entry in tested]
-        raise BenchError(f"{reader.folder} has no good photograph that can be read")
-
-    good = [entry for patient in patients_in_order(good, split.seed) for entry in patient]
-    good = reader.readable(good, None if split.exact else split.total)
-    split.require(len(good), f"Without its unreadable files, {reader.folder}")
-    chosen = divide_people(good, reader.copies([])[0], split, barred)
-
-    poor = divide_poor(entries, chosen, split.seed, barred)
-    for part in ("poor_training", "poor_test"):
-        chosen += reader.readable([entry for entry in poor if entry.part == part], split.poor)
-    return chosen
+    if split:
+        return choose(entries, split, barred, reader.readable, reader.divide)
+    if tested := reader.readable([entry for entry in entries if entry.quality == "good"]):
+        return [replace(entry, part="test") for entry in tested]
+    raise BenchError(f"{reader.folder} has no good photograph that can be read")
 
 
 def account(

@@ -1,7 +1,7 @@
 """Dividing photographs by patient, with a similar mix of retinopathy grades in every part."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container, Set
 from dataclasses import replace
 from itertools import cycle
 
@@ -101,4 +101,25 @@ def divide_poor(
         patient = photographs[0].patient
         part = parts[patient] if patient in parts else "poor_training" if patient in untested else next(turns)
         chosen += [replace(entry, part=part) for entry in photographs if part]
+    return chosen
+
+
+def choose(
+    entries: list[Entry],
+    split: Split,
+    untested: Set[str],
+    first: Callable[[list[Entry], int | None], list[Entry]] = lambda entries, most: entries[:most],
+    divide_good: Callable[[list[Entry], Split, Set[str]], list[Entry]] = divide,
+) -> list[Entry]:
+    """The good and the poor photographs that are used, each with its part.
+
+    Planning opens no file, and takes the defaults. The job's `first` passes over what cannot be read, and its
+    `divide_good` knows of copies.
+    """
+    patients = patients_in_order([entry for entry in entries if entry.quality == "good"], split.seed)
+    good = first([entry for patient in patients for entry in patient], None if split.exact else split.total)
+    chosen = divide_good(good, split, untested)
+    poor = divide_poor(entries, chosen, split.seed, untested)
+    for part in ("poor_training", "poor_test"):
+        chosen += first([entry for entry in poor if entry.part == part], split.poor)
     return chosen
