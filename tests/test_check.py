@@ -10,8 +10,11 @@ import pytest
 import torch
 from helpers import configure, planned, run_here
 from paced import paced_project, tell
+from typer.testing import CliRunner
 
 from fundusbench.cli import check, check_site, forecast
+from fundusbench.cli.app import app
+from fundusbench.errors import BenchError
 from fundusbench.training import loop, step
 
 CPU = torch.device("cpu")
@@ -134,3 +137,9 @@ def test_the_results_folder(tmp_path, monkeypatch):
     assert "has no hard links" in findings()[1][1]
     (tmp_path / "results").touch()
     assert findings() == [(False, f"jobs cannot write to {tmp_path}/results/demo: Not a directory")]
+
+
+def test_it_takes_the_config_of_the_run_from_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BenchError, match="`size` is 33"):
+        CliRunner().invoke(app, ["check", "--config", "size=33"], catch_exceptions=False)

@@ -10,9 +10,9 @@ from typer import Argument, Option
 
 from fundusbench.cli.run import without_config
 from fundusbench.util.explain import explain
+from fundusbench.util.version import VERSION
 
 app = typer.Typer(
-    help="A benchmark for retinal fundus image enhancement.",
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Preset = Annotated[str | None, Option(metavar="NAME", help="demo, laptop, paper or your own.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="demo, laptop, paper, full or your own.")]
 EyeQ = Annotated[str | None, Option(metavar="DIR", help="The folder of EyeQ.")]
 Drive = Annotated[str | None, Option(metavar="DIR", help="The folder of DRIVE.")]
 Methods = Annotated[str | None, Option(metavar="A,B", help="The rows, such as tpot,identity.")]
@@ -46,6 +46,31 @@ def pairs(config: list[str] | None) -> dict[str, Any]:
 
 def given(**options: str | None) -> dict[str, str]:
     return {key: value for key, value in options.items() if value is not None}
+
+
+def overrides(
+    preset: str | None,
+    eyeq: str | None,
+    drive: str | None,
+    methods: str | None,
+    seeds: str | None,
+    config: list[str] | None,
+) -> dict[str, Any]:
+    """What a command must be told, to plan the same run as `run` did."""
+    return given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config)
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        print(f"fundusbench {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, Option("--version", callback=show_version, help="Show the version.")] = False,
+) -> None:
+    """A benchmark for retinal fundus image enhancement."""
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -89,16 +114,17 @@ def check(
     drive: Drive = None,
     methods: Methods = None,
     seeds: Seeds = None,
+    config: Config = None,
     slurm: Annotated[bool, Option("--slurm", help="Ask Slurm whether it accepts each kind of job.")] = False,
 ) -> None:
     """Check data, weights, GPU, disk and Slurm, and estimate a run's hours."""
     from fundusbench.cli.check import check_method, check_run
 
-    overrides = given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds)
+    chosen = overrides(preset, eyeq, drive, methods, seeds, config)
     if method:
-        check_method(method, overrides)
+        check_method(method, chosen)
     else:
-        check_run(overrides, slurm)
+        check_run(chosen, slurm)
 
 
 @app.command()
@@ -114,7 +140,7 @@ def status(
     """Show each run's progress, time left and failures."""
     from fundusbench.cli.status import status
 
-    status(given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config), tables)
+    status(overrides(preset, eyeq, drive, methods, seeds, config), tables)
 
 
 @app.command()
@@ -131,11 +157,7 @@ def keep(
     """Declare an edit to the code harmless, and keep its models."""
     from fundusbench.cli.keep import keep
 
-    keep(
-        names,
-        reason,
-        given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config),
-    )
+    keep(names, reason, overrides(preset, eyeq, drive, methods, seeds, config))
 
 
 @app.command()
@@ -154,11 +176,7 @@ def clean(
     """Free the disk of unused models and checkpoints. It lists them, and asks."""
     from fundusbench.cli.clean import clean
 
-    clean(
-        names or [],
-        yes,
-        given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config),
-    )
+    clean(names or [], yes, overrides(preset, eyeq, drive, methods, seeds, config))
 
 
 @app.command()
@@ -187,11 +205,7 @@ def pack(
     """Write a finished run as one file to share. It holds no photograph."""
     from fundusbench.cli.pack import pack
 
-    pack(
-        file,
-        weights,
-        given(preset=preset, eyeq=eyeq, drive=drive, methods=methods, seeds=seeds) | pairs(config),
-    )
+    pack(file, weights, overrides(preset, eyeq, drive, methods, seeds, config))
 
 
 @app.command()

@@ -25,11 +25,11 @@ from fundusbench.planning.tables import plan_tables
 from fundusbench.planning.versions import pinned
 from fundusbench.plugins import contract, discovery
 from fundusbench.runtime.stage import set_up_torch
-from fundusbench.settings import is_own_file
+from fundusbench.settings import Values, is_own_file
 from fundusbench.stages.requests import Fetch
 
 
-def check_method(name: str, overrides: dict[str, str]) -> None:
+def check_method(name: str, overrides: Values) -> None:
     """At the demo's size and widths, unless a preset is named."""
     plan = Plan(load_config({"preset": "demo", **overrides, "methods": [name]}))
     method = plan.methods.get(name)
@@ -42,7 +42,7 @@ def check_method(name: str, overrides: dict[str, str]) -> None:
         print(f"ok    {promise}")
 
 
-def check_run(overrides: dict[str, str], slurm: bool = False) -> None:
+def check_run(overrides: Values, slurm: bool = False) -> None:
     plan = Plan(config := load_config(overrides))
     review = plan_tables(plan)  # refuses missing or too little data
     problems = 0

@@ -9,12 +9,10 @@ from pathlib import Path
 import typer
 from tqdm import tqdm
 
-from fundusbench.cli.keep import jobs_named
+from fundusbench.cli.planned import jobs_named, reviewed
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import load_config
-from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review
-from fundusbench.planning.tables import plan_tables
 from fundusbench.runtime.locks import is_locked
 from fundusbench.runtime.models import MODEL_FOLDERS, Model, read_model
 from fundusbench.runtime.provenance import PROVENANCE, read_provenance
@@ -29,7 +27,7 @@ class Item:
 
 
 def clean(names: list[str], yes: bool, overrides: Values) -> None:
-    review = plan_tables(Plan(load_config(overrides)))
+    review = reviewed(load_config(overrides))
     found = models_of(review, jobs_named(review, names)) if names else unused(review)
     items = {item.folder: item for item in found if item.folder.exists()}
     if not items:

@@ -2,17 +2,14 @@
 
 from datetime import date
 
+from fundusbench.cli.planned import jobs_named, reviewed
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import load_config
-from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review, listed
-from fundusbench.planning.tables import plan_tables
-from fundusbench.plugins import discovery
 from fundusbench.runtime.models import Checkpoint, Model
 from fundusbench.runtime.recipes import HarmlessEdit, Recipe, Wanted, same_code
 from fundusbench.settings import Values
 from fundusbench.stages.requests import Train
-from fundusbench.util.validation import unknown
 
 ALL = "all"
 
@@ -20,7 +17,7 @@ ALL = "all"
 def keep(names: list[str], reason: str, overrides: Values) -> None:
     if not (reason := " ".join(reason.split()).rstrip(".")):
         raise BenchError("--reason is empty: say why the edit cannot change the weights")
-    review = plan_tables(Plan(load_config(overrides)))
+    review = reviewed(load_config(overrides))
     waiting = [
         job
         for job in jobs_named(review, [] if ALL in names else names)
@@ -53,16 +50,6 @@ def keep(names: list[str], reason: str, overrides: Values) -> None:
         )
     if not kept:
         print("Nothing to declare: no model of these would be trained again for an edit to its code.")
-
-
-def jobs_named(review: Review, names: list[str]) -> list[str]:
-    """The trainings of these methods or segmenters or, with no names, all."""
-    models = {job.name: job.model.recipe.name for job in review.plan.jobs.values() if job.model}
-    for name in set(names) - set(models.values()):
-        if name in discovery.found("methods") and name not in review.plan.methods:
-            raise BenchError(f"{name} is not among this config's `methods`: add it there, or give --methods")
-        raise BenchError(unknown("trained method", name, set(models.values())))
-    return [job for job, name in models.items() if name in names or not names]
 
 
 def differing_in_code(review: Review, job: str) -> list[Model | Checkpoint]:

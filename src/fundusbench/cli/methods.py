@@ -6,6 +6,7 @@ from fundusbench.errors import BenchError
 from fundusbench.planning.config import load_config
 from fundusbench.plugins import discovery
 from fundusbench.util.paths import ROOT
+from fundusbench.util.text import aligned
 
 TEMPLATE = ROOT / "workflow/templates/method.py"
 
@@ -23,8 +24,7 @@ def list_methods() -> None:
         rows.append(
             (name, method.label or name, method.supervision, f"external: {method.outputs or method.enhance}")
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), *broken, sep="\n")
+    print(*aligned(rows), *broken, sep="\n")
 
 
 def new_method(name: str) -> None:

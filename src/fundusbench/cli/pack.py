@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from pydantic import TypeAdapter
 
-from fundusbench.cli.status import reviewed
+from fundusbench.cli.planned import reviewed
 from fundusbench.data.arrays import parts_in
 from fundusbench.data.sources.manifest import Manifest
 from fundusbench.errors import BenchError

@@ -5,16 +5,15 @@ from functools import cached_property
 
 from tqdm import tqdm
 
-from fundusbench.planning.config import Config, load_config
-from fundusbench.planning.plan import Plan
+from fundusbench.cli.planned import reviewed
+from fundusbench.planning.config import load_config
 from fundusbench.planning.review import Review
-from fundusbench.planning.tables import plan_tables
-from fundusbench.planning.versions import pinned
 from fundusbench.runtime.job import PlannedJob
 from fundusbench.runtime.locks import is_locked
 from fundusbench.runtime.progress import last_error, log_of, saved_progress
 from fundusbench.settings import Values
 from fundusbench.training.progress import SavedProgress
+from fundusbench.util.text import aligned
 
 SHARED = "(shared)"  # the data, segmenters and tables
 
@@ -67,9 +66,7 @@ def status(overrides: Values, tables: bool) -> None:
     for run, jobs in runs.items():
         count = f"{sum(each.done for each in jobs)}/{len(jobs)}"
         lines.append((run, state_of(jobs), count, training_of(jobs), time_left(states, run)))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print(*aligned(lines), sep="\n")
     for name, state in states.items():
         if state.error:
             print(f"\n{name}: {state.error}\n  See {log_of(review.results, name)}")
@@ -77,16 +74,6 @@ def status(overrides: Values, tables: bool) -> None:
         from fundusbench.cli.partial_tables import write_partial_tables
 
         print(f"\nThe tables of what has finished are in {write_partial_tables(review)}")
-
-
-def reviewed(config: Config) -> Review:
-    """Scores follow their libraries' versions, which are conda's if the run has --use-conda."""
-    plain = plan_tables(plan := Plan(config))
-    pins, used = pinned(plan.environment), (job.libraries.items() for job in plan.jobs.values())
-    if all(pins.get(name, version) == version for libraries in used for name, version in libraries):
-        return plain
-    under_conda = plan_tables(Plan(config, use_conda=True))
-    return max(plain, under_conda, key=lambda each: sum(bool(each.holds(name)) for name in plan.jobs))
 
 
 def is_needed(review: Review, job: PlannedJob) -> bool:

@@ -21,12 +21,8 @@ from fundusbench.report.pictures import Pictures
 
 CYAN = "#00e5ff"
 MOST_ACROSS = 9  # further columns go into another block below, so that a page's width keeps them legible
-CELL, GAP, MARGIN, LINE = (
-    1.1,
-    0.04,
-    0.25,
-    0.15,
-)  # inches: a picture, between two, a strip's name, a line of text
+# In inches: a picture, the gap between two, a strip's name, and a line of text.
+CELL, GAP, MARGIN, LINE = 1.1, 0.04, 0.25, 0.15
 FONT, LETTERS = 9, 16  # in points, and how many fit above a picture
 
 

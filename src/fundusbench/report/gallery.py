@@ -13,7 +13,8 @@ from fundusbench.report.layout import Measure, Row
 from fundusbench.report.pictures import Pictures
 from fundusbench.report.rows import every_row
 from fundusbench.report.tables import Tables
-from fundusbench.scoring.vessel_changes import Mask, lost_and_invented
+from fundusbench.scoring.fidelity import Mask
+from fundusbench.scoring.vessel_changes import lost_and_invented
 from fundusbench.scoring.witness import CONFIRMED, LOST, UNCONFIRMED
 
 TYPICAL = 4

@@ -66,9 +66,8 @@ def by_degradation(frame: pd.DataFrame, measures: list[Measure], labels: dict[st
         compared = BASELINE in values.index
         change = values - (values.loc[BASELINE] if compared else values.mean())
         merit = change.fillna(0) * (-1 if measure.better == "lower" else 1)
-        reach = (
-            float(merit.abs().stack().quantile(0.9)) or 1
-        )  # so that a few large changes do not pale the rest
+        # A few large changes must not pale the rest.
+        reach = float(merit.abs().stack().quantile(0.9)) or 1
         sns.heatmap(
             merit,
             annot=values,

@@ -13,6 +13,7 @@ import yaml
 from fundusbench.report.layout import BASELINE, Column
 from fundusbench.settings import Values
 from fundusbench.util.files import read_rows, write_rows
+from fundusbench.util.text import aligned
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,9 @@ class Ranking:
             ]
             what = "no enhancement" if each is self.baseline else one_line(each.settings)
             lines.append([place, *means, what + " (not finished)" * (not each.rows)])
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         common = f", all with {one_line(self.common)}" if self.common else ""
         text = [f"{self.method} on the validation photographs{common}:"]
-        text += ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        text += [f"  {line}" for line in aligned(lines)]
         if self.ranked:
             best = one_line({"method": self.method, "settings": dict(self.ranked[0].settings)})
             text += ["The best, for config/config.yaml:", "variants:", f"  {self.method}_best: {best}"]

@@ -1,11 +1,10 @@
 """Which vessels one map has lost, or invented, against another."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 from skimage.morphology import skeletonize
 
-Mask = NDArray[np.bool_]
+from fundusbench.scoring.fidelity import Mask
 
 
 def lost_and_invented(truth: Mask, found: Mask) -> tuple[Mask, Mask]:

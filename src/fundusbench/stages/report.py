@@ -27,7 +27,7 @@ from fundusbench.report.tables import Tables
 from fundusbench.runtime.account import Account
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.provenance import HISTORY, read_provenance
-from fundusbench.scoring.vessel_changes import Mask
+from fundusbench.scoring.fidelity import Mask
 from fundusbench.stages.requests import Report
 from fundusbench.stages.tables import with_declarations
 from fundusbench.training.checkpoint import read_state
@@ -130,9 +130,8 @@ def figures(job: Job, request: Report, tables: Tables) -> Iterator[Drawing]:
     layout = tables.layout
     pictures, rows = Pictures(job.results, layout), every_row(tables)
     figure2 = Figure2(pictures, rows, request.figure)
-    yield Drawing(
-        "figure2", "Figure 2", figure2.caption(), figure2.draw(), sharpness=2
-    )  # or thin vessels break
+    # At the page's own resolution, thin vessels break.
+    yield Drawing("figure2", "Figure 2", figure2.caption(), figure2.draw(), sharpness=2)
 
     varied = [row for row in rows if layout.ablation and row.method == layout.ablation[0].method]
     if "segmenter" in job.inputs and varied and varied[0].has_pictures(layout.photographs):
