@@ -129,9 +129,9 @@ def checkout(folder):
     return folder
 
 
-def call(folder, *command, status=0, **environment):
+def call(folder, *command, status=0, program=(sys.executable, "-m"), **environment):
     """What `python -m command` printed. `status=None` stands for any failure, which must be a clear one."""
-    arguments = [sys.executable, "-m", *map(str, command)]
+    arguments = [*map(str, (*program, *command))]
     environment = os.environ | {name: str(value) for name, value in environment.items()}
     done = subprocess.run(
         arguments, cwd=folder, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT

@@ -2,18 +2,19 @@
 
 import os
 import shutil
-import subprocess
-import sys
+import sysconfig
+import venv
 import zipfile
 
 import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
-from helpers import REPOSITORY, clinic_with, configure, edit, examples, follow, fundusbench, run_here
+from helpers import REPOSITORY, call, clinic_with, configure, edit, examples, follow, fundusbench, run_here
 
 from fundusbench.data.images import shrink, write_png
 from fundusbench.data.synthetic import draw_retina
+from fundusbench.util.version import VERSION
 
 TABLE = "results/demo/tables/table1.csv"
 
@@ -22,13 +23,23 @@ def table(folder, path=TABLE):
     return pd.read_csv(folder / path, index_col="method")
 
 
-def test_a_method_in_one_file_and_a_metric_reach_table_1_from_an_installed_wheel(tmp_path):
-    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, REPOSITORY], check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        names = wheel.namelist()
-        wheel.extractall(tmp_path / "site")
-    assert {name.split("/")[0].split("-")[0] for name in names} == {"fundusbench"}
+def install_wheel(folder):
+    """Into a new environment, which borrows this one's libraries but not its fundusbench."""
+    call(folder, "build", "--no-isolation", "-o", folder, REPOSITORY)
+    (wheel,) = folder.glob(f"fundusbench-{VERSION}-*.whl")
+    venv.create(environment := folder / "environment", symlinks=True)
+    call(folder, "pip", "--python", environment, "install", "--no-deps", "--no-index", wheel, PYTHONPATH="")
+    (packages,) = environment.glob("lib/*/site-packages")
+    assert {each.name for each in packages.iterdir()} == {"fundusbench", f"fundusbench-{VERSION}.dist-info"}
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    names = zipfile.ZipFile(wheel).namelist()
     assert not [name for name in names if name.endswith((".pyc", ".npy", ".png", ".csv"))]
+    assert all(f"fundusbench/bundled/data/{each.name}" in names for each in REPOSITORY.glob("data/*.yaml"))
+    return environment / "bin/fundusbench", packages
+
+
+def test_a_method_in_one_file_and_a_metric_reach_table_1_from_an_installed_wheel(tmp_path):
+    program, packages = install_wheel(tmp_path)
     folder = configure(
         tmp_path / "work",
         methods=["my_method", "identity"],
@@ -37,7 +48,7 @@ def test_a_method_in_one_file_and_a_metric_reach_table_1_from_an_installed_wheel
     )
 
     def installed(*arguments):
-        return fundusbench(folder, *arguments, PYTHONPATH=tmp_path / "site")
+        return call(folder, *arguments, program=[program], PYTHONPATH="")
 
     installed("new-method", "my_method")
     source = (folder / "methods/my_method.py").read_text()
@@ -46,7 +57,7 @@ def test_a_method_in_one_file_and_a_metric_reach_table_1_from_an_installed_wheel
     assert installed("check", "--method", "my_method").count("ok ") == 4
     assert "my_method" in installed("methods")
     installed("run")
-    assert "site/fundusbench/bundled" in installed("run", "--dry-run", "--verbose")
+    assert f"{packages}/fundusbench/bundled" in installed("run", "--dry-run", "--verbose")
     assert table(folder)["psnr"]["my_method"] > table(folder)["psnr"]["identity"]
 
     follow(
@@ -60,6 +71,9 @@ def test_a_method_in_one_file_and_a_metric_reach_table_1_from_an_installed_wheel
     assert "rule train" not in output and "rule enhance" not in output
     assert table(folder)["mae"]["my_method"] < table(folder)["mae"]["identity"]
     assert "MAE ↓" in (folder / "results/demo/tables/table1.md").read_text()
+
+    write_png(folder / "eye.png", draw_retina(0, 0, "left").image)
+    assert "Enhanced 1 " in installed("enhance", "eye.png", "better.png", "--page", "review.html")
 
 
 @pytest.mark.parametrize(

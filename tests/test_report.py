@@ -6,7 +6,6 @@ import json
 import re
 import shutil
 import subprocess
-import tomllib
 from base64 import b64decode
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import pandas as pd
 import PIL.Image
 import pytest
 import yaml
-from helpers import REPOSITORY, TOY, clinic_with, configure, planned, run_here
+from helpers import TOY, clinic_with, configure, planned, run_here
 from scipy.stats import spearmanr
 
 from fundusbench.cli.outputs import outputs
@@ -383,13 +382,6 @@ def test_a_runs_outputs_are_written_and_nothing_is_overwritten(results, tmp_path
         outputs(results / OURS, tmp_path, ["driv"])
     with pytest.raises(BenchError, match="holds no outputs"):
         outputs(results, tmp_path, [])
-
-
-def test_the_version_is_the_same_everywhere():
-    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    citation = yaml.safe_load((REPOSITORY / "CITATION.cff").read_text())
-    assert project["version"] == citation["version"] == VERSION
-    assert citation["authors"] == [{"name": "The fundusbench contributors"}]
 
 
 @pytest.mark.parametrize("weights", [False, True])

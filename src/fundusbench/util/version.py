@@ -1,3 +1,3 @@
-"""A job's environment holds no copy of the package, so it cannot ask the installer."""
+"""The build reads the version from here. A job's environment has no installed copy that it could ask."""
 
-VERSION = "0.1.0"  # as in pyproject.toml and CITATION.cff, which a test checks
+VERSION = "0.2.0"  # as in CITATION.cff and CHANGELOG.md, which a test checks
