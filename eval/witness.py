@@ -11,8 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from fundusbench.data.images import Image
+from fundusbench.scoring.fidelity import Mask
 from fundusbench.scoring.pooled import pooled, ratio
-from fundusbench.scoring.witness import CONFIRMED, LOST, UNCONFIRMED, Mask, Witness
+from fundusbench.scoring.witness import CONFIRMED, LOST, UNCONFIRMED, Witness
 from fundusbench.task import Evaluation, Scores
 from fundusbench.training.vessels import load_segmenter, predict
 

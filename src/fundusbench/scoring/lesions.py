@@ -8,7 +8,8 @@ import numpy as np
 
 from fundusbench.data.images import Image
 from fundusbench.data.sources.inventory import LESIONS, Lesion
-from fundusbench.scoring.witness import Mask, distance_to
+from fundusbench.scoring.fidelity import Mask
+from fundusbench.scoring.witness import distance_to
 
 FEWEST_PIXELS = 4  # any smaller, and a lesion does not exist at this size
 LEAST_CONTRAST = 0.04  # any fainter, and the share that is kept is noise

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from skimage.morphology import skeletonize
 
 from fundusbench.data.images import Image
+from fundusbench.scoring.fidelity import Mask
 
-Mask = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 
 # In pixels of a frame of this side, and scaled with it.
