@@ -5,8 +5,8 @@
 # with it, and say in the changelog which models are trained again.
 
 (loop): [0.1.0, 772bbf7161f46d79, 7920710361aa9239, 3afe91f651ea9027, e09f5b541ce091ca]
-(segmenter loop): [0.1.0, 8bd2bffdfe0c31d6, 2d1f7cff2b7cde5a, 4d04781934114aba, 408108a16ebf9c83]
-(segmenting): [0.1.0, dab2714d082c2759, 8607695d85ebc02a]
+(segmenter loop): [0.1.0, 8bd2bffdfe0c31d6, 2d1f7cff2b7cde5a, 4d04781934114aba, 408108a16ebf9c83, d082178685e0d89d]
+(segmenting): [0.1.0, dab2714d082c2759, 8607695d85ebc02a, 127dd6855cb82682]
 cofenet: [56c99ff7d0bc6853]
 context_ot: [ff60d6cc3a627efd]
 cunsb: [0.1.0, b0d0321261f7b6b0, db0fdbb029407031, 8ad41c15fece1613]
