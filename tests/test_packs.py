@@ -97,6 +97,21 @@ def test_the_tables_are_rebuilt_without_data_or_torch(sender, tmp_path):
     assert mine.read_text() == "edited"
 
 
+def test_a_packed_row_keeps_its_own_number_of_seeds(clinic):
+    ablation = SHARED["ablation"] | {"seeds": [0, 1]}
+    clinic_with(**SHARED | {"ablation": ablation}, variants=MINE, methods=["toy", "identity", "mine"])
+    run_here()
+    expected = {name: pd.read_csv(TABLES / f"{name}.csv") for name in ("table1", "table2")}
+    pack(Path("mixed.zip"), False, {"methods": ["toy", "identity"]})
+    joining("mixed.zip", variants=MINE, methods=["mine"])
+    run_here()
+    for name, seeds in {"table1": [2, 1, 0], "table2": [2, 2]}.items():
+        joined, columns = pd.read_csv(TABLES / f"{name}.csv"), ["ssim", "ssim_low"]
+        assert list(joined["seeds"]) == seeds
+        assert joined[columns].to_numpy() == pytest.approx(expected[name][columns].to_numpy(), abs=1e-4)
+    assert "It also covers the training seeds of Toy (2)" in (TABLES / "table1.md").read_text()
+
+
 def test_packed_rows_join_as_if_they_had_been_run_here(sender, receiver):
     clinic_with(**SHARED, variants=MINE, methods=["toy", "identity", "mine"])
     run_here()

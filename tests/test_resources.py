@@ -1,6 +1,7 @@
 """What each job asks for, and in which order jobs run, as Snakemake itself reports them."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 from helpers import configure, fundusbench, planned, run_here
@@ -11,7 +12,7 @@ from paced import paced_project
 from fundusbench.errors import BenchError
 from fundusbench.planning.config import Slurm, load_config
 from fundusbench.planning.plan import Plan
-from fundusbench.planning.resources import NEEDS, minutes
+from fundusbench.planning.resources import NEEDS, Machine, minutes
 from fundusbench.planning.tables import plan_tables
 
 SITE = {"partition": "cpu", "gpu_partition": "big", "gpu_type": "h100-80", "constraint": "ib", "qos": "day"}
@@ -68,6 +69,12 @@ def test_the_first_seed_goes_before_all_of_the_second(on_a_cluster):
     second = [asked["priority"] for name, asked in on_a_cluster.items() if "seed3" in name]
     others = [asked["priority"] for name, asked in on_a_cluster.items() if "seed3" not in name]
     assert max(second) < min(others)
+
+
+def test_the_further_seeds_of_table_2_go_last():
+    machine = Machine(load_config({"preset": "laptop"}), lambda: False)
+    runs = ["otre.seed0", "tpot.seed0", "tpot.seed1", "tpot.lambda_topo=0.1.seed1", "tpot.seed2"]
+    assert [machine.priority(SimpleNamespace(run=run)) for run in runs] == [0, 0, -10, -10, -20]
 
 
 def test_no_gpu_on_the_cpu_or_for_a_stored_model(tmp_path, monkeypatch):

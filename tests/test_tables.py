@@ -170,3 +170,10 @@ def test_notes_name_only_the_tables_own_methods_data_and_counts(tmp_path):
         and "Test photographs" not in note
     )
     assert "trained once" in note and "segmenter's" not in note
+
+
+def test_notes_say_which_rows_have_several_seeds(tmp_path):
+    made = tables(tmp_path, noisy({"often": 0}, 3) | noisy({"once": 1, "identity": 2}, 1), ablation=["often"])
+    first, second = (text(made, name).rpartition("|")[2] for name in ("table1", "table2"))
+    assert "over patients. It also covers the training seeds of often (3)." in first and "no winner" in first
+    assert "over patients and seeds." in second and "one seed" not in second

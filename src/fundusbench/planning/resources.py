@@ -103,6 +103,6 @@ class Machine:
 
     def priority(self, wildcards: Wildcards) -> int:
         """0 for the first seed and for what has none, and less for each later seed."""
-        seed = wildcards.run.rpartition(".")[2]
-        places = {f"seed{each}": place for place, each in enumerate(self.config.seeds)}
+        method, seed = wildcards.run.partition(".")[0], wildcards.run.rpartition(".")[2]
+        places = {f"seed{each}": place for place, each in enumerate(self.config.seeds_of(method))}
         return -PRIORITY_PER_SEED * places.get(seed, 0)

@@ -113,19 +113,25 @@ def legend(summary: Summary, measures: list[Measure]) -> Iterator[str]:
     if all(measure.better == "neither" for measure in measures):
         return
 
-    reseeded = any(len(row.runs) > 1 for row in rows)
+    reseeded = [row for row in rows if len(row.runs) > 1]
     repeats = min((summary.replicates[each.name] for each in measures if each.trains), default=0)
-    if reseeded:
+    if reseeded and not summary.one_seed:
         yield "± is a 95% interval over patients and seeds."
     elif repeats > 1:
         yield f"± is a 95% interval over patients and, downstream, over the segmenter's {repeats} seeds."
     else:
         yield "± is a 95% interval over patients."
+    if summary.one_seed and reseeded:
+        named = ", ".join(f"{row.label} ({len(row.runs)})" for row in reseeded)
+        yield f"It also covers the training seeds of {named}."
     if repeats == 1:
-        yield "The downstream segmenter was trained once for each row, so its variation is not covered."
-    if summary.one_seed:
-        which = "Some rows have only" if reseeded else "Each method was trained with"
-        yield f"{which} one seed, so training variation is not covered"
+        which = "some rows" if reseeded else "each row"
+        yield f"The downstream segmenter was trained once for {which}, so its variation is not covered."
+    if summary.one_seed and reseeded:
+        yield "The other methods were trained with one seed, so their training variation is not covered"
+        yield "and no winner is declared."
+    elif summary.one_seed:
+        yield "Each method was trained with one seed, so training variation is not covered"
         yield "and no winner is declared."
     elif any(summary.cell(row, each).best for row in rows for each in measures):
         yield "Bold marks the best, and all that tie with it (paired t tests, Holm's correction, 5%)."
