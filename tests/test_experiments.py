@@ -99,7 +99,7 @@ def test_a_sweep_ranks_what_has_finished_and_prints_a_variant(clinic, capsys):
 
     run_here(others[0], sweeping="toy")
     assert steps_taken() == 2 * 2  # `strength` needs no training of its own
-    Session.start({"sweeping": "toy"}, False)
+    Session.start({"sweeping": "toy"}, False).sign_off()  # Snakemake may rerun a job that holds
     *ranked, baseline = read_rows(Path("results/demo/sweeps/toy.csv"))
     assert [row["rank"] for row in ranked] == ["1", "2", "3", "4"]
     assert baseline["method"] == "identity"
@@ -108,8 +108,8 @@ def test_a_sweep_ranks_what_has_finished_and_prints_a_variant(clinic, capsys):
     history = read_rows(Path("results/demo/runs", whole["runs"], "model/history.csv"))
     assert float(whole["ssim"]) == pytest.approx(max(float(row["validation"]) for row in history), abs=0.01)
 
-    printed = capsys.readouterr().out.rpartition("config.yaml:\n")[2].partition("See ")[0]
-    best = yaml.safe_load(printed)["variants"]["toy_best"]
+    _, printed = capsys.readouterr().out.split("config.yaml:\n")
+    best = yaml.safe_load(printed.partition("See ")[0])["variants"]["toy_best"]
     assert best["method"] == "toy"
     assert best["settings"] | {"samples": 4} == yaml.safe_load(ranked[0]["settings"])
 

@@ -151,7 +151,7 @@ def test_outputs_from_elsewhere_need_not_cover_the_real_sets(tmp_path, monkeypat
     assert "runs/theirs/tasks/witness.deepdrid" in planned().plan.jobs
 
 
-def test_a_preset_runs_on_data_with_too_few_poor_photographs(tmp_path, monkeypatch, capsys):
+def test_a_preset_runs_on_data_with_too_few_poor_photographs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("data").mkdir()
     Path("data/clinic.yaml").write_text(
@@ -165,7 +165,7 @@ def test_a_preset_runs_on_data_with_too_few_poor_photographs(tmp_path, monkeypat
     plan = planned(**given).plan
     assert len({each.patient for each in plan.data.expected if each.part == "poor_test"}) < 2
     assert not [name for name in plan.jobs if "clinic_poor" in name or "isecret" in name]
-    assert "leaving out isecret. I-SECRET trains on real usable photographs" in capsys.readouterr().err
+    assert "leaving out isecret. I-SECRET trains on real usable photographs" in " ".join(plan.notices)
     with pytest.raises(BenchError, match="I-SECRET trains on real usable"):
         planned(**given, methods="isecret")
 

@@ -1,6 +1,5 @@
 """A plan: the plug-ins and data sets that a config chooses, and the jobs that have been asked for so far."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -93,7 +92,7 @@ class Plan:
             if isinstance(method, Plugin) and (
                 lack := self.lack_of_poor(method, self.variant_settings(name))
             ):
-                print(f"fundusbench: leaving out {name}. {lack}.", file=sys.stderr)
+                self.notices.append(f"leaving out {name}. {lack}.")
                 del self.methods[name]
         self.listed = [name for name in self.methods if name not in packed]
         self.methods |= {name: self.read_method(name) for name in tabled if name not in self.methods}

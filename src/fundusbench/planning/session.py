@@ -37,6 +37,7 @@ class Session:
     plan: Snapshot
     review: Review | None = None  # only the Snakemake that the user started has one
     stale: set[str] = field(default_factory=set)  # results that are there, and do not hold
+    printed: set[str] = field(default_factory=set)  # a sweep's rankings
 
     @classmethod
     def start(cls, overrides: Values, use_conda: bool) -> Self:
@@ -72,7 +73,7 @@ class Session:
         if config.sweeping and all(
             review.holds(job.name) for job in plan.jobs.values() if job.stage == "score"
         ):
-            session.rank()  # Snakemake has nothing to do, and so will not sign off
+            session.rank()  # Snakemake may have nothing to do, and would then not sign off
         return session
 
     @classmethod
@@ -124,7 +125,9 @@ class Session:
             self.review.look_again()
             for ranking in rankings(self.review):
                 ranking.write(path := self.plan.results / "sweeps" / f"{ranking.method}.csv")
-                print(f"\n{ranking}\nSee {path}", flush=True)
+                if (text := f"\n{ranking}\nSee {path}") not in self.printed:
+                    self.printed.add(text)
+                    print(text, flush=True)
 
     def sign_off(self) -> None:
         if self.plan.config.sweeping:
