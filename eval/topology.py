@@ -4,6 +4,7 @@ Shrinking a label breaks its vessels apart, so outputs are enlarged to the photo
 the segmenter is trained there. Vessels are 8-connected, and the background 4-connected.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -12,13 +13,14 @@ import torch
 from pydantic import PositiveInt
 from skimage.morphology import skeletonize
 
+from fundusbench.data.enlarged import Enlarged, training_examples
 from fundusbench.data.images import Image, read_mask
 from fundusbench.data.sources.manifest import Manifest, read_labelled, unpacking
 from fundusbench.scoring.fidelity import Mask
 from fundusbench.scoring.segmentation import has_failed
 from fundusbench.settings import SegmenterSettings
 from fundusbench.task import Evaluation, Scores
-from fundusbench.training.vessels import predict, train_segmenter
+from fundusbench.training.vessels import Segmenter, predict_in_tiles, train_segmenter
 
 META = {
     "images": "vessels",
@@ -58,35 +60,25 @@ def evaluate(evaluation: Evaluation, settings: Settings) -> Scores:
     device = torch.device(evaluation.device)
     manifests = {part: Manifest(folder) for part, folder in evaluation.manifests.items()}
 
-    def at_native_size(part: str) -> list[tuple[Image, Image, Image]]:
-        labelled = (read_labelled(manifests[part].source, row) for row in manifests[part].part(part))
-        return [
-            (local_contrast(cv2.resize(output, label.shape, interpolation=cv2.INTER_CUBIC)), label, mask)
-            for output, (_, label, mask) in zip(evaluation.outputs(part), labelled, strict=True)
-        ]
+    def labelled(part: str) -> Iterator[tuple[Image, Image, Image]]:
+        """Each output, with its label and mask at their own size."""
+        for output, files in zip(evaluation.outputs(part), manifests[part].part(part), strict=True):
+            yield output, *read_labelled(manifests[part].source, files)[1:]
 
-    examples = [(image, label) for image, label, _ in at_native_size("train")]
+    examples = training_examples((output, label) for output, label, _ in labelled("train"))
     segmenter = train_segmenter(
         evaluation.name, examples, settings, evaluation.seed, device, evaluation.state
     ).learner.eval()
+    assert isinstance(segmenter, Segmenter)
     rows, manifest = [], manifests["test"]
-    tested = zip(evaluation.part("test").rows, manifest.part("test"), at_native_size("test"), strict=True)
-    for row, files, (image, label, mask) in tested:
-        found, truth = (predict(segmenter, [image], device)[0] > 0.5) & (mask > 0), label > 0
+    tested = zip(evaluation.part("test").rows, manifest.part("test"), labelled("test"), strict=True)
+    for row, files, (output, label, mask) in tested:
+        likelihood = predict_in_tiles(segmenter, Enlarged(output, len(label))[:, :], device)
+        found, truth = (likelihood > 0.5) & (mask > 0), label > 0
         components, loops = np.abs(np.subtract(betti(found), label_betti(manifest.source / files["label"])))
         scores = {"cldice": cldice(found, truth), "betti0_error": components, "betti1_error": loops}
         rows.append(row | scores | {"failed": has_failed(found, truth)})
     return rows
-
-
-def local_contrast(image: np.ndarray) -> Image:
-    """The difference from the local mean, four times as strong, on grey.
-
-    Enlarged vessels are faint beside the lighting. On raw colours, some seeds never learn to find any.
-    """
-    levels = image.astype(np.float32)
-    detail = levels - cv2.GaussianBlur(levels, (0, 0), len(image) / 50)
-    return (128 + 4 * detail).round().clip(0, 255).astype(np.uint8)
 
 
 def betti(vessels: Mask) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import torch
 from fundusbench.eval.segmentation import pooled_scores
-from fundusbench.eval.topology import betti, cldice, label_betti, local_contrast
+from fundusbench.eval.topology import betti, cldice, label_betti
 from helpers import run_job
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,13 +12,17 @@ from scipy.ndimage import gaussian_filter
 from skimage import draw, measure, metrics
 from sklearn import metrics as sklearn
 
+from fundusbench.data import enlarged
 from fundusbench.data.arrays import parts_in, write_outputs
+from fundusbench.data.enlarged import local_contrast
 from fundusbench.data.sources.catalogue import Vessels
 from fundusbench.eval import lpips
 from fundusbench.nn import pretrained
 from fundusbench.planning.config import load_config
 from fundusbench.runtime.provenance import Provenance
 from fundusbench.scoring.fidelity import psnr, ssim
+from fundusbench.settings import SegmenterSettings
+from fundusbench.training import vessels
 from fundusbench.util.files import read_rows
 from fundusbench.util.paths import ROOT
 from fundusbench.util.validation import read_yaml
@@ -183,6 +187,40 @@ def test_local_contrast_ignores_a_slope_of_light():
     np.testing.assert_allclose(local_contrast(sloped)[inner], local_contrast(flat)[inner], atol=1)
     # A Gaussian of σ = 4 gives its centre a tenth of the weight.
     assert local_contrast(flat)[100, [50, 100], 0].tolist() == [128, 128 - 4 * 9]
+
+
+def test_examples_that_are_not_held_give_the_crops_of_the_whole_images(monkeypatch):
+    random = np.random.default_rng(0)
+    outputs = random.integers(100, 140, (3, 32, 32, 3), np.uint8)
+    labels = random.integers(0, 2, (3, 203, 203), np.uint8) * 255
+    monkeypatch.setattr(enlarged, "HELD_PIXELS", 203**2)
+    examples = enlarged.training_examples(zip(outputs, labels, strict=True))
+    assert [isinstance(image, np.ndarray) for image, _ in examples] == [True, False, False]
+    whole = [local_contrast(cv2.resize(each, (203, 203), interpolation=cv2.INTER_CUBIC)) for each in outputs]
+    settings, cpu = SegmenterSettings(width=1, depth=1, crop=64, batch_size=60), torch.device("cpu")
+    ours, expected = (
+        torch.cat(vessels.segmenter_training("", each, settings, 0, cpu).batches(0), 1)
+        for each in (examples, list(zip(whole, labels, strict=True)))
+    )
+    levels = (255 * (ours - expected)).abs().round()  # OpenCV rounds the end of a row in its own way
+    assert levels.max() <= 1 and levels.mean() < 1e-5
+
+
+@pytest.mark.parametrize(("network", "depth"), [("unet", 1), ("unet", 3), ("cascade", 2)])
+def test_tiles_give_the_map_of_the_whole_image(network, depth, monkeypatch):
+    monkeypatch.setattr(vessels, "LARGEST_WHOLE", 64)
+    monkeypatch.setattr(vessels, "TILE", 50)
+    torch.manual_seed(0)
+    segmenter = vessels.Segmenter(SegmenterSettings(network=network, width=4, depth=depth)).eval()
+    for layer in segmenter.modules():  # so that far pixels count
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.ConvTranspose2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    image, cpu = np.random.default_rng(0).integers(0, 256, (187, 171, 3), np.uint8), torch.device("cpu")
+    (whole,) = vessels.predict(segmenter, [image], cpu)
+    sides = []
+    segmenter.register_forward_pre_hook(lambda _, given: sides.extend(given[0].shape[2:]))
+    np.testing.assert_allclose(vessels.predict_in_tiles(segmenter, image, cpu), whole, rtol=1e-4)
+    assert max(sides) < 171 and whole.std() > 1e-3
 
 
 def test_the_topology_segmenter_finds_vessels_with_every_seed(stages, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Training and running a vessel segmenter."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from fundusbench.data.images import Image
 from fundusbench.method import Learner, Progress, Update, frozen, place
 from fundusbench.nn.compiling import compilable
 from fundusbench.nn.losses import linear_decay
-from fundusbench.nn.segmenters import Cascade, UNet
+from fundusbench.nn.segmenters import Cascade, Hourglass, UNet
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.precision import default_tf32, disable_tf32
 from fundusbench.settings import SegmenterSettings
@@ -27,6 +28,7 @@ Floats = NDArray[np.float32]
 
 NETWORKS = {"unet": UNet, "cascade": Cascade}
 VESSEL_LOG_ODDS = -2.0  # about one pixel in eight
+LARGEST_WHOLE, TILE = 1024, 768  # sides in px; a U-Net of the paper's width takes over 1 kB for each pixel
 
 
 class Segmenter(Learner[tuple[Tensor, Tensor]]):
@@ -117,3 +119,21 @@ def predict(
     """A map of vessel probabilities for each image. Their sizes may differ."""
     with disable_tf32():
         return [segmenter(to_tensor(image[None], device))[0, 0].cpu().numpy() for image in images]
+
+
+def predict_in_tiles(segmenter: Segmenter, image: Image, device: torch.device) -> Floats:
+    """What `predict` gives, in memory that does not grow with the image.
+
+    Tiles lie on the grid of the network's poolings, and have a margin as wide as it can see.
+    """
+    if max(image.shape[:2]) <= LARGEST_WHOLE:
+        return predict(segmenter, [image], device)[0]
+    cell = 2**segmenter.settings.depth
+    margin = 6 * cell * sum(isinstance(each, Hourglass) for each in segmenter.modules())
+    side, likelihood = TILE + -TILE % cell, np.empty(image.shape[:2], np.float32)
+    for top, left in product(*(range(0, length, side) for length in likelihood.shape)):
+        above, before = min(top, margin), min(left, margin)
+        window = image[top - above : top + side + margin, left - before : left + side + margin]
+        (found,) = predict(segmenter, [window], device)
+        likelihood[top : top + side, left : left + side] = found[above : above + side, before : before + side]
+    return likelihood
