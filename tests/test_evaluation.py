@@ -44,6 +44,20 @@ def test_ssim_and_psnr_match_scikit_image(seed, height, width):
     assert (ssim(a, a), psnr(a, a)) == pytest.approx((1, 100))
 
 
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+def test_ssim_matches_scikit_image_across_tiles_of_which_some_are_equal(depth):
+    random, white = np.random.default_rng(0), np.iinfo(depth).max
+    a = random.integers(white - 9, white, (101, 1111, 3), depth)  # bright and flat, where rounding hurts most
+    b = a.copy()
+    b[45:, 500:] -= random.integers(0, white // 20, b[45:, 500:].shape, depth)
+    mask = random.random(a.shape[:2]) < 0.5
+    expected, local = metrics.structural_similarity(
+        a, b, full=True, gaussian_weights=True, use_sample_covariance=False, data_range=white, channel_axis=2
+    )
+    assert ssim(a, b) == pytest.approx(expected, abs=1e-10)
+    assert ssim(a, b, mask) == pytest.approx(local[5:-5, 5:-5][mask[5:-5, 5:-5]].mean(), abs=1e-10)
+
+
 def test_lpips_is_the_librarys_with_the_cached_trunk(monkeypatch):
     torch.manual_seed(0)
     with pytest.warns(UserWarning):
