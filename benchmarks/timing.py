@@ -106,3 +106,9 @@ def row(*cells: object) -> None:
 
 def compare(work: str, ours: Timing, peer: str, theirs: Timing) -> None:
     row(work, ours, peer, theirs, f"{theirs.seconds / ours.seconds:.1f}×")
+
+
+def ratios(theirs: list[Lap], ours: list[Lap], part: str = "seconds") -> str:
+    """The least and the greatest, each within one round."""
+    found = [getattr(peer, part) / getattr(own, part) for peer, own in zip(theirs, ours, strict=True)]
+    return f"{min(found):.2f} to {max(found):.2f}×"
