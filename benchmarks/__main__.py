@@ -7,8 +7,6 @@ from pathlib import Path
 import torch
 
 from benchmarks import commands, kernels, laptop, material, steps
-from benchmarks.drawn import NARROW
-from benchmarks.timing import heading
 from fundusbench.cli.folders import photographs
 from fundusbench.runtime.stage import processor
 
@@ -16,12 +14,16 @@ PARTS = ("kernels", "steps", "commands", "laptop")
 
 
 def main() -> None:
-    trained = list(NARROW)
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("drive", type=Path, help="the folder of DRIVE")
     parser.add_argument("camera", type=Path, help="a folder with about a dozen JPEGs, as a camera saved them")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--methods", nargs="+", choices=trained, default=trained, help="whose steps to time")
+    parser.add_argument(
+        "--methods", nargs="+", choices=steps.METHODS, default=steps.METHODS, help="for steps"
+    )
+    parser.add_argument(
+        "--batch-size", type=int, choices=range(1, 17), default=1, metavar="N", help="for steps"
+    )
     parser.add_argument("--results", type=Path, default="results/laptop", help="a finished run of `laptop`")
     arguments = parser.parse_args()
     camera = list(photographs(arguments.camera).values())
@@ -31,11 +33,10 @@ def main() -> None:
         folder = Path(name)
         if {"kernels", "steps"} & set(arguments.only):
             material.prepare(arguments.drive, folder)
-            heading("Work", "Ours", "Peer", "Its time", "Ratio")
         if "kernels" in arguments.only:
             kernels.run(folder, camera)
         if "steps" in arguments.only:
-            steps.run(folder, arguments.methods)
+            steps.run(folder, arguments.methods, arguments.batch_size)
     if "commands" in arguments.only:
         commands.run(arguments.drive, camera)
     if "laptop" in arguments.only:

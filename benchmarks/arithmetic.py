@@ -100,21 +100,14 @@ def main() -> None:
     totals, counted = dict.fromkeys(PRESETS, 0.0), list[tuple[Phase, float]]()
     heading("Training", "First in", "TFLOP a sample", "Samples", "Seeds", "EFLOP")
     for preset in PRESETS:
-        config = load_config(
-            {"preset": preset, "optional": []}
-        )  # as with all of EyeQ, and without reading it
+        # With nothing optional, the plan has every method without looking for EyeQ.
+        config = load_config({"preset": preset, "optional": []})
         for label, phase in phases(Plan(config)):
             if not (whole := next((cost for earlier, cost in counted if earlier == phase), 0.0)):
                 each, samples = per_sample(phase, config), samples_in(phase, config)
                 counted.append((phase, whole := each * samples * phase.seeds))
-                row(
-                    label,
-                    f"`{preset}`",
-                    f"{each / 1e12:.3f}",
-                    f"{samples:,.0f}",
-                    phase.seeds,
-                    f"{whole / 1e18:.2f}",
-                )
+                cells = f"{each / 1e12:.3f}", f"{samples:,.0f}", phase.seeds, f"{whole / 1e18:.2f}"
+                row(label, f"`{preset}`", *cells)
             totals[preset] += whole
     heading("Preset", "EFLOP", *(f"GPU hours at {rate} TFLOP/s" for rate in TFLOP_A_SECOND))
     for preset, total in totals.items():

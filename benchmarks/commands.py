@@ -134,8 +134,8 @@ def run(drive: Path, camera: list[Path]) -> None:
         heading("Command", "Time")
         for words in ("--help", "methods", "check --method relight", "run --dry-run"):
             row(f"`{words}`", timed(folder, *words.split()))
-        paper = "run", "--dry-run", "--preset", "paper", "--eyeq", "eyeq", "--drive", drive.resolve()
-        row("`run --dry-run --preset paper`", timed(folder, *paper))
+        for words in ("run --dry-run --preset paper", "run --dry-run --preset full"):
+            row(f"`{words}`", timed(folder, *words.split(), "--eyeq", "eyeq", "--drive", drive.resolve()))
         shutil.rmtree(folder / "eyeq")
         folders(folder, camera)
 

@@ -12,7 +12,7 @@ import torch
 from benchmarks.material import SIZE, real_batch
 from benchmarks.peers import degradation as literal
 from benchmarks.peers.topology import by_cofaces, by_cripser
-from benchmarks.timing import Work, compare, measure
+from benchmarks.timing import Work, compare, heading, measure
 from fundusbench.data.degradation import cofenet
 from fundusbench.data.field import read_cropped
 from fundusbench.topology import TopologyLoss
@@ -64,6 +64,7 @@ def degrading(render: Callable[..., object], material: Path) -> Work:
 
 
 def run(material: Path, camera: list[Path]) -> None:
+    heading("Work", "Ours", "Peer", "Its time", "Ratio")
     ours, first = (measure(partial(topology_loss, material, first_epoch)) for first_epoch in (False, True))
     for peer, route in (("`gudhi.CubicalComplex`", by_cofaces), ("cripser", by_cripser)):
         theirs = measure(partial(persistence, route, material))

@@ -29,15 +29,16 @@ class Timing(NamedTuple):
 
 
 class Lap(NamedTuple):
-    """One run of a contender's work, in seconds of CPU time. The kernel's share is mostly page faults."""
+    """One run of a contender's work, with its CPU time in seconds."""
 
     user: float
-    system: float
+    kernel: float
+    page_faults: int
     gibibytes: float
 
     @property
     def seconds(self) -> float:
-        return self.user + self.system
+        return self.user + self.kernel
 
 
 def alternate(set_ups: Sequence[Callable[[], Work]], rounds: int) -> list[list[Lap]]:
@@ -63,7 +64,12 @@ def _lap() -> Lap:
     before = getrusage(RUSAGE_SELF)
     _work()
     after = getrusage(RUSAGE_SELF)
-    return Lap(after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime, peak_memory() / 2**30)
+    return Lap(
+        user=after.ru_utime - before.ru_utime,
+        kernel=after.ru_stime - before.ru_stime,
+        page_faults=after.ru_minflt - before.ru_minflt,
+        gibibytes=peak_memory() / 2**30,
+    )
 
 
 def limit_threads(threads: int) -> None:
@@ -108,7 +114,7 @@ def compare(work: str, ours: Timing, peer: str, theirs: Timing) -> None:
     row(work, ours, peer, theirs, f"{theirs.seconds / ours.seconds:.1f}×")
 
 
-def ratios(theirs: list[Lap], ours: list[Lap], part: str = "seconds") -> str:
+def ratios(theirs: list[Lap], ours: list[Lap], part: str) -> str:
     """The least and the greatest, each within one round."""
     found = [getattr(peer, part) / getattr(own, part) for peer, own in zip(theirs, ours, strict=True)]
     return f"{min(found):.2f} to {max(found):.2f}×"
