@@ -13,7 +13,8 @@ from skimage import draw, measure, metrics
 from sklearn import metrics as sklearn
 
 from fundusbench.data import enlarged
-from fundusbench.data.arrays import parts_in, write_outputs
+from fundusbench.data.arrays import parts_in
+from fundusbench.data.compressed import write_outputs
 from fundusbench.data.enlarged import local_contrast
 from fundusbench.data.sources.catalogue import Vessels
 from fundusbench.eval import lpips

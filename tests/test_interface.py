@@ -12,6 +12,7 @@ from helpers import TOY, clinic_with, configure, edit, examples, planned, run_he
 from safetensors.torch import save_file
 from tensorboardX.proto.event_pb2 import Event
 
+from fundusbench.data.compressed import read_outputs
 from fundusbench.errors import BenchError
 from fundusbench.method import Enhancer, build
 from fundusbench.plugins import contract
@@ -39,7 +40,7 @@ COPY = "import shutil, sys; shutil.copytree(*sys.argv[1:], dirs_exist_ok=True)"
 
 
 def outputs(run):
-    return np.load(RESULTS / f"runs/{run}/enhanced/clinic/test/output.npy")
+    return read_outputs(RESULTS / f"runs/{run}/enhanced/clinic", "test")[:]
 
 
 def remarks(review):

@@ -19,7 +19,8 @@ from scipy.stats import spearmanr
 
 from fundusbench.cli.outputs import outputs
 from fundusbench.cli.pack import pack
-from fundusbench.data.arrays import Part, read_outputs
+from fundusbench.data.arrays import Part
+from fundusbench.data.compressed import read_outputs
 from fundusbench.data.images import read_image
 from fundusbench.errors import BenchError
 from fundusbench.report.figure2 import Figure2

@@ -48,7 +48,7 @@ def overwrite(path):
     "file",
     [
         "data/clinic/32px/test/clean.npy",
-        "runs/toy.seed0/enhanced/clinic/test/output.npy",
+        "runs/toy.seed0/enhanced/clinic/test/output.zip",
         "runs/identity/scores/scores.csv",
         "runs/identity/scores/provenance.json",
         "tables/table1.tex",

@@ -11,6 +11,7 @@ from helpers import clinic_with, photograph_in, planned, run_here, steps_taken
 from skimage import metrics
 
 from fundusbench.data.arrays import Part
+from fundusbench.data.compressed import read_outputs
 from fundusbench.data.degradation.faults import one_fault
 from fundusbench.data.degradation.kinds import FAULTS, KINDS
 from fundusbench.data.images import shrink, write_png
@@ -68,7 +69,7 @@ def test_another_degradation_part_or_size():
     assert "Test photographs: drawn retinas (1)" in (RESULTS / "tables/test_drive.md").read_text()
     assert table("test_same")["ssim"].equals(table("table1")["ssim"])
     assert table("test_good")["psnr"]["identity"] == 100 > table("test_good")["psnr"]["toy"]
-    assert np.load(RESULTS / "runs/toy.seed0/enhanced/hazy/test/output.npy").shape == (3, 48, 48, 3)
+    assert read_outputs(RESULTS / "runs/toy.seed0/enhanced/hazy", "test")[:].shape == (3, 48, 48, 3)
     assert "on which the checkpoints were chosen" in (RESULTS / "tables/test_good.md").read_text()
     assert "at 48 px, with haze of severity 2" in (RESULTS / "tables/test_hazy.md").read_text()
 

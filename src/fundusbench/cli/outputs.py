@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusbench.data.arrays import parts_in, read_outputs
+from fundusbench.data.arrays import parts_in
+from fundusbench.data.compressed import read_outputs
 from fundusbench.data.images import Image, read_image, write_png
 from fundusbench.errors import BenchError
 from fundusbench.runtime.provenance import read_provenance
@@ -53,7 +54,7 @@ def made(run: Path, test_set: str) -> dict[str, Image]:
     return {
         f"{name}/{row['image']}.png": output
         for name, part in parts_in(results / images).items()
-        for row, output in zip(part.rows, read_outputs(folder, name), strict=True)
+        for row, output in zip(part.rows, read_outputs(folder, name).unpacked(), strict=True)
     }
 
 

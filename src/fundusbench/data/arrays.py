@@ -69,12 +69,3 @@ def streamed(work: Callable[[Item], Result], items: Iterable[Item], threads: int
 
 def parts_in(folder: Path) -> dict[str, Part]:
     return {listing.parent.name: Part(listing.parent) for listing in sorted(folder.glob("*/images.csv"))}
-
-
-def write_outputs(folder: Path, part: Part, images: Iterable[NDArray[np.uint8]]) -> None:
-    """Store what a method made of one part of a test set."""
-    write_arrays(folder / part.folder.name, len(part), ({"output": image} for image in images))
-
-
-def read_outputs(folder: Path, part: str) -> NDArray[np.uint8]:
-    return np.load(folder / part / "output.npy", mmap_mode="r")

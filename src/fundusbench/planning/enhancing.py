@@ -18,7 +18,13 @@ def images_of(plan: Plan, test_set: TestSet, scale: int = 1) -> str:
     if test_set.kind != PROBES:
         return degraded_images(plan, test_set, scale)
     config, size = plan.config, scaled(test_set.size, scale)
-    request = Probe(size=size, judged_size=config.size, count=config.probes, degradation=config.degradation)
+    request = Probe(
+        size=size,
+        judged_size=config.size,
+        count=config.probes,
+        degradation=config.degradation,
+        compressed=scale > 1,
+    )
     inputs = {"manifest": manifest(plan, test_set.dataset), "judge": segmenter(plan, "judge")}
     return plan.add("probe", f"data/{PROBES}/{size}px", request, inputs)
 
@@ -28,16 +34,18 @@ def enhance(plan: Plan, method: Plugin[MethodMeta], run: Run, test_set: TestSet)
         return name
     settings = plan.method_settings(method, run.overrides)
     own_scale, released = int(str(settings.get("scale", 1))), method.meta.released
-    side, scale = plan.config.size * own_scale, min(own_scale, LARGEST // test_set.size)
+    side, is_reference = plan.config.size * own_scale, method.meta.supervision == "reference"
+    scale = 1 if is_reference else min(own_scale, LARGEST // test_set.size)  # originals have only one size
     request = Enhance(
         method=method.name,
         settings=settings,
         side=side,
         size=test_set.size,
-        source="clean" if method.meta.supervision == "reference" else "low",
+        source="clean" if is_reference else "low",
         padded=takes(method, settings, side).at_least(test_set.size * scale),
         released=released.weights if released else None,
         seen=seen_patients(plan, method, test_set),
+        compressed=scale > 1,
     )
     model = (run.model or train(plan, method, run)) if method.meta.trained else None
     inputs = {"images": images_of(plan, test_set, scale), "model": model}

@@ -64,6 +64,6 @@ def poor_training_images(plan: Plan, scale: int = 1) -> str:
 
 
 def degraded_images(plan: Plan, test_set: TestSet, scale: int = 1) -> str:
-    request = Degrade(size=scaled(test_set.size, scale), parts=test_set.parts)
+    request = Degrade(size=scaled(test_set.size, scale), parts=test_set.parts, compressed=scale > 1)
     inputs = {"manifest": manifest(plan, test_set.dataset)}
     return plan.add("degrade", f"data/{test_set.name}/{request.size}px", request, inputs)

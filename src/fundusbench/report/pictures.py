@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusbench.data.arrays import Part, read_outputs
+from fundusbench.data.arrays import Part
+from fundusbench.data.compressed import read_outputs
 from fundusbench.data.images import Image
 from fundusbench.report.figure_choice import enhanced_sets
 from fundusbench.report.layout import Layout, Row

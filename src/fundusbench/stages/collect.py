@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fundusbench.data.arrays import Part, parts_in, write_outputs
+from fundusbench.data.arrays import Part, parts_in
+from fundusbench.data.compressed import read_outputs, write_outputs
 from fundusbench.data.images import Image, read_image
 from fundusbench.data.listing import folded, stem, walk
 from fundusbench.errors import BenchError
@@ -26,10 +27,10 @@ def run(job: Job, request: Collect) -> None:
             image = read_image(path)
             if image.shape != low.shape:
                 wrong.append(f"{path.name} ({image.shape[1]}×{image.shape[0]}, not {len(low)}×{len(low)})")
-            yield image
+            yield image if image.shape == low.shape else low  # the job fails once all are named
 
     for name, part in parts.items():
-        write_outputs(job.output, part, images(name, part))
+        write_outputs(job.output, part, images(name, part), job.threads)
     if wrong:
         raise BenchError(f"{folder} has images of the wrong size: {some_of(wrong)}")
     if made:
@@ -42,7 +43,7 @@ def run(job: Job, request: Collect) -> None:
 def refuse_stale(job: Job, request: Collect, parts: dict[str, Part]) -> None:
     """Outputs belong to the inputs with which they were first seen."""
     for name, part in parts.items():
-        outputs, inputs = checksum(job.output / name / "output.npy"), checksum(part.folder / "low.npy")
+        outputs, inputs = read_outputs(job.output, name).checksum(), checksum(part.folder / "low.npy")
         seen = job.state.parents[1] / "seen" / request.test_set / name / outputs
         if seen.exists() and seen.read_text() != inputs:
             raise BenchError(

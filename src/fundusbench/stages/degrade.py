@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fundusbench.data.arrays import COLUMNS, streamed, write_arrays
+from fundusbench.data.compressed import write_for_enhancer
 from fundusbench.data.degradation.cofenet import draw, render, spot_mask
 from fundusbench.data.degradation.faults import one_fault
 from fundusbench.data.degradation.kinds import CODES, Degradation
@@ -23,6 +24,7 @@ TRAINING_PARTS = ("inputs", "targets", "validation", "poor_training")
 
 def run(job: Job, request: Degrade) -> None:
     manifest = Manifest(job.inputs["manifest"])
+    write = partial(write_for_enhancer, threads=job.threads) if request.compressed else write_arrays
     for name, selection in request.parts.items():
         folder = job.output / name
         rows = sample(manifest.part(selection.part, selection.real or "any"), selection.most)
@@ -34,7 +36,7 @@ def run(job: Job, request: Degrade) -> None:
             stored = {image: each.model_dump(mode="json") for image, each in draws.items()}
             (folder / "draws.json").write_text(json.dumps(stored))
         work = partial(arrays, manifest, selection, request.size)
-        write_arrays(folder, len(rows), streamed(work, rows, job.threads))
+        write(folder, len(rows), streamed(work, rows, job.threads))
         if name in TRAINING_PARTS:
             source = fingerprint(job.code, request.size, selection.model_dump(), photographs_of(rows))
             job.identities[name] = Identity(content=pixels_in(folder), source=source)

@@ -9,7 +9,8 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from fundusbench.data.arrays import Part, parts_in, write_outputs
+from fundusbench.data.arrays import Part, parts_in
+from fundusbench.data.compressed import CompressedPart, write_outputs
 from fundusbench.data.images import Image
 from fundusbench.method import Enhancer, build, place
 from fundusbench.nn.tensors import to_images
@@ -22,7 +23,9 @@ from fundusbench.training.checkpoint import load_released, load_trained, read_st
 
 
 def run(job: Job, request: Enhance) -> None:
-    device, parts = torch.device(job.device), parts_in(job.inputs["images"]).values()
+    device, parts = torch.device(job.device), list(parts_in(job.inputs["images"]).values())
+    if request.compressed:
+        parts = [CompressedPart(part.folder) for part in parts]
     if request.seen:
         patients = (row["patient"] for part in parts for row in part.rows)
         refuse_seen(request.method, request.seen, patients, job.output.name)
@@ -49,7 +52,7 @@ def run(job: Job, request: Enhance) -> None:
             yield from images
 
     for part in parts:
-        write_outputs(job.output, part, outputs(part))
+        write_outputs(job.output, part, outputs(part), job.threads)
     job.notes["images_per_second"] = 1 / sorted(seconds)[len(seconds) // 2]  # the median ignores warming up
 
 

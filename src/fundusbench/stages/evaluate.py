@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fundusbench.data.arrays import Part, parts_in, read_outputs
+from fundusbench.data.arrays import Part, parts_in
+from fundusbench.data.compressed import Outputs
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.provenance import provenance
 from fundusbench.scoring.pooled import pooled
@@ -33,11 +34,11 @@ def run(job: Job, request: Evaluate) -> None:
 def evaluation(job: Job, dataset: str, seed: int) -> Evaluation:
     inputs, record = job.inputs, provenance(job.inputs["enhanced"])
     parts = parts_in(inputs["images"])
-    enhanced = {name: read_outputs(inputs["enhanced"], name) for name in parts}
+    enhanced = dict.fromkeys(parts, inputs["enhanced"])
     manifests = dict.fromkeys(parts, inputs["manifest"]) if "manifest" in inputs else {}
     if "training_images" in inputs:
         parts["train"] = Part(inputs["training_images"] / "train")
-        enhanced["train"] = read_outputs(inputs["training_enhanced"], "train")
+        enhanced["train"] = inputs["training_enhanced"]
         manifests["train"] = inputs["training_manifest"]
     for role in {"reference", "witness"} & inputs.keys():
         parts |= parts_in(inputs[role])
@@ -46,7 +47,7 @@ def evaluation(job: Job, dataset: str, seed: int) -> Evaluation:
         name=job.name,
         dataset=dataset,
         parts=parts,
-        enhanced=enhanced,
+        enhanced=Outputs(enhanced),
         manifests=manifests,
         judge=inputs.get("judge"),
         cost=Cost(record.parameters, record.training_seconds, record.images_per_second),

@@ -5,6 +5,7 @@ import numpy as np
 import torch
 
 from fundusbench.data.arrays import COLUMNS, write_arrays
+from fundusbench.data.compressed import write_for_enhancer
 from fundusbench.data.degradation import alterations
 from fundusbench.data.degradation.faults import second_family
 from fundusbench.data.field import SIDE
@@ -47,10 +48,11 @@ def run(job: Job, request: Probe) -> None:
     parts = dict.fromkeys(["plain", "lesions", "erased", "shifted"], tested)
     poor = manifest.part("poor_test")
     real = [row for each in ("usable", "reject") for row in sample(of_quality(poor, each), REAL_PER_QUALITY)]
+    write = write_for_enhancer if request.compressed else write_arrays
     for name, rows in (parts | {"unchanged": validated, "real": real}).items():
         if rows:
             write_rows(job.output / name / "images.csv", COLUMNS, rows)
-            write_arrays(job.output / name, len(rows), (arrays(name, row) for row in rows))
+            write(job.output / name, len(rows), (arrays(name, row) for row in rows))
 
 
 def of_quality(rows: list[ManifestLine], quality: str) -> list[ManifestLine]:

@@ -48,6 +48,7 @@ class Selection(Strict):
 class Degrade(Strict):
     size: int
     parts: dict[str, Selection]  # by the name of the folder that gets them
+    compressed: bool = False  # for a method of a larger `scale`: only what it reads, as a `CompressedPart`
 
 
 class Probe(Strict):
@@ -55,6 +56,7 @@ class Probe(Strict):
     judged_size: int
     count: int
     degradation: Degradation
+    compressed: bool = False  # as in `Degrade`
 
 
 class Augment(Strict):
@@ -98,6 +100,7 @@ class Enhance(Strict):
     padded: int | None = None  # the side to which its images are padded
     released: str | None = None  # the file of its weights, if it is not trained here
     seen: str | None = None  # and of the patients whom it may not be tested on
+    compressed: bool = False  # its images are, as in `Degrade`
 
 
 class Score(Strict):

@@ -3,7 +3,8 @@
 import importlib
 from collections.abc import Iterator
 
-from fundusbench.data.arrays import Part, read_outputs
+from fundusbench.data.arrays import Part
+from fundusbench.data.compressed import read_outputs
 from fundusbench.runtime.job import Job
 from fundusbench.scoring.metrics import measured
 from fundusbench.stages.requests import Score

@@ -43,3 +43,6 @@ def run(job: Job, request: Train) -> None:
         size = Part(data / "inputs")["low"].shape[1]
         about = {"method": method, "settings": settings, "size": size, "seed": seed}
         write_state(job.output / "weights.safetensors", about | training.record.best)
+        for optimizer in training.optimizers.values():  # half of the checkpoint, and no step is left for them
+            optimizer.state.clear()
+        loop.save(training, job.state / loop.CHECKPOINT)
