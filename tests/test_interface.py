@@ -62,6 +62,14 @@ def test_a_plug_in_and_a_command_get_the_mask_and_padding_is_cropped_off(clinic)
     assert list(contract.check(read_method("field"), {}, 32))
 
 
+def test_a_method_of_twice_the_scale_is_scored_from_compressed_inputs(clinic):
+    clinic_with(settings={"toy": {"scale": 2}})
+    run_here()
+    stored = sorted(path.name for path in (RESULTS / "data/clinic/64px/test").glob("*.[nz]*"))
+    assert stored == ["low.zip", "mask.zip"]
+    assert outputs("toy.seed0").shape == outputs("identity").shape
+
+
 def test_a_second_parameter_of_another_name_is_not_given_the_mask():
     method, low = Enhancer(None, 8), torch.ones(1, 3, 8, 8)
     method.enhance = lambda low, strength=0.5: strength * low

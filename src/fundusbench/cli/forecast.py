@@ -2,15 +2,15 @@
 
 import gc
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 
 from fundusbench.data.field import SIDE
-from fundusbench.method import build, place
+from fundusbench.method import Trainable, build, place
 from fundusbench.planning.plan import Plan
 from fundusbench.planning.review import Review
 from fundusbench.plugins import contract
@@ -25,7 +25,8 @@ from fundusbench.training.vessels import Segmenter
 from fundusbench.util.files import fingerprint
 
 TIMED_STEPS = 5  # after one to warm up; WGAN's generator moves on every fifth
-COPIES_OF_WEIGHTS = 6  # a checkpoint has the current and the best, and two moments; the store; the run
+COPIES_OF_SEGMENTER = 5  # a checkpoint has the weights and two moments; the store; the run
+COMPRESSION = 3.5  # of photographs; those of a camera shrink by 3.9 at 256 px, and degraded ones by more
 PROBE_PARTS = 5
 DRAWN_PATIENT_BYTES, DRAWN_LABELLED_BYTES = 40e3, 800e3  # two JPEG files; a TIFF file
 
@@ -148,15 +149,19 @@ def segmenter_practice(settings: SegmenterSettings, size: int, device: torch.dev
 
 def disk_bytes(review: Review) -> float:
     """What the jobs that are left will write."""
+    return image_bytes(review) + model_bytes(review)
+
+
+def image_bytes(review: Review) -> float:
     plan, total = review.plan, 0.0
     counts = {
         name: images_in(plan, job) for name, job in plan.jobs.items() if job.stage in ("degrade", "probe")
     }
     for job in (*jobs_left(review, "degrade"), *jobs_left(review, "probe")):
         planes = {"inputs": 8, "targets": 3}  # clean and degraded, a mask, and the spots
-        total += (
-            sum(planes.get(part, 7) * count for part, count in counts[job.name].items()) * side_of(job) ** 2
-        )
+        for part, count in counts[job.name].items():
+            per_pixel = 3 / COMPRESSION if job.request["compressed"] else planes.get(part, 7)
+            total += per_pixel * count * side_of(job) ** 2
     for job in jobs_left(review, "synthesise"):
         drawn = requests.Synthesise.model_validate(job.request)
         total += drawn.patients * DRAWN_PATIENT_BYTES + 2 * drawn.vessel_images * DRAWN_LABELLED_BYTES
@@ -165,20 +170,34 @@ def disk_bytes(review: Review) -> float:
         total += 4 * COPIES * labelled * side_of(job) ** 2
     for job in (*jobs_left(review, "enhance"), *jobs_left(review, "collect")):
         (images,) = job.inputs["images"]
-        total += (
-            3
-            * sum(counts[images].values())
-            * side_of(job if job.stage == "enhance" else plan.jobs[images]) ** 2
-        )
+        side = side_of(job if job.stage == "enhance" else plan.jobs[images])
+        total += 3 / COMPRESSION * sum(counts[images].values()) * side**2
+    return total
+
+
+def model_bytes(review: Review) -> float:
+    methods: dict[str, Trainable] = {}  # seeds share one, since building it takes a while
+    total = 0
     with torch.device("meta"):
         for job in jobs_left(review, "train"):
             run = requests.Train.model_validate(job.request)
-            method = build(run.method, run.settings, side_of(plan.jobs[job.inputs["data"][0]]))
-            total += COPIES_OF_WEIGHTS * sum(tensor.nbytes for tensor in method.state_dict().values())
+            side = side_of(review.plan.jobs[job.inputs["data"][0]])
+            if (kind := fingerprint(run.method, run.settings, side)) not in methods:
+                methods[kind] = cast(Trainable, build(run.method, run.settings, side))
+            method = methods[kind]
+            state, best = bytes_of(method.state_dict().values()), bytes_of(method.weights().values())
+            if run.stop < 1:  # a checkpoint with two moments, which the store and the run hold as well
+                total += 3 * (state + best + 2 * bytes_of(method.parameters()))
+            else:  # the last checkpoint; the best weights in it, in the store and in the run
+                total += state + 3 * best
         for job in jobs_left(review, "segmenter"):
             segmenter = Segmenter(requests.TrainSegmenter.model_validate(job.request).settings)
-            total += COPIES_OF_WEIGHTS * sum(tensor.nbytes for tensor in segmenter.state_dict().values())
+            total += COPIES_OF_SEGMENTER * bytes_of(segmenter.state_dict().values())
     return total
+
+
+def bytes_of(tensors: Iterable[torch.Tensor]) -> int:
+    return sum(tensor.nbytes for tensor in tensors)
 
 
 def side_of(job: PlannedJob) -> int:
