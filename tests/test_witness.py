@@ -9,6 +9,7 @@ from fundusbench.eval.witness import testify as hear_witnesses
 from helpers import run_job
 
 from fundusbench.data.arrays import COLUMNS, Part, write_arrays
+from fundusbench.data.filters import local_mean
 from fundusbench.data.images import shrink
 from fundusbench.data.sources.manifest import Manifest
 from fundusbench.data.synthetic import draw_retina
@@ -20,7 +21,7 @@ from fundusbench.nn.tensors import to_tensor
 from fundusbench.planning.config import load_config
 from fundusbench.planning.datasets import describe
 from fundusbench.scoring.registration import View, register
-from fundusbench.scoring.witness import Witness, blurred
+from fundusbench.scoring.witness import Witness
 from fundusbench.task import Cost, Evaluation
 from fundusbench.training.vessels import load_segmenter, predict
 from fundusbench.util.files import write_rows
@@ -134,7 +135,7 @@ def test_the_measures_catch_the_four_cheats(eyes, tmp_path, request):
     low = np.float32(poor["low"])
     others = np.roll(low, len(low) // 2, axis=0)[:, ::-1]
     vessels = np.array(
-        [blurred(np.float32(find_vessels(np.uint8(each))), each[..., 0] >= 0, 0.7) for each in others]
+        [local_mean(np.float32(find_vessels(np.uint8(each))), each[..., 0] >= 0, 0.7) for each in others]
     )
     honest = scores(low)
     cheats = {

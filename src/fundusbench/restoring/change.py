@@ -11,10 +11,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fundusbench.data.field import Field
+from fundusbench.data.filters import Floats
 from fundusbench.data.images import Image
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.restoring.photograph import Depth
-from fundusbench.restoring.view import SIDE, Floats, Region
+from fundusbench.restoring.view import SIDE, Region
 
 STRIP = 32  # rows at a time, so that the work stays in the processor's cache
 CELLS = 64  # the side of a map of gains that a guard has edited

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fundusbench.data.field import SEARCH_SIDE, Field, crop, find_field
+from fundusbench.data.filters import blurred
 from fundusbench.data.formats.colour import eight_bits
 from fundusbench.data.images import Image, shrink
 from fundusbench.errors import BenchError
 from fundusbench.restoring.signal import find_no_signal
-from fundusbench.restoring.view import SIDE, View, blurred
+from fundusbench.restoring.view import SIDE, View
 
 NARROWEST = 8  # a frame's long side over its short one. The crop is a square on the long side.
 VERY_DARK = 16  # a grey level that less than a tenth of such a frame exceeds

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fundusbench.data.filters import Floats, blurred, local_mean
 from fundusbench.data.images import Image
-from fundusbench.restoring.view import Floats, Region, View, blurred, local_mean, square
+from fundusbench.restoring.view import Region, View, square
 
 GLINT = 110  # grey levels above its surroundings, in a pixel's darkest channel
 BRIGHT = 8  # the same, for a soft reflection

@@ -12,10 +12,11 @@ import cv2
 import numpy as np
 from torch import Tensor
 
+from fundusbench.data.filters import blurred
 from fundusbench.data.images import Image
 from fundusbench.restoring.change import CPU
 from fundusbench.restoring.photograph import Photograph
-from fundusbench.restoring.view import Region, View, blurred, distance_to, square
+from fundusbench.restoring.view import Region, View, distance_to, square
 from fundusbench.training.vessels import load_segmenter, predict
 from fundusbench.util.paths import PACKAGE
 

@@ -6,17 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fundusbench.data.filters import Floats, blurred, local_mean
 from fundusbench.data.images import Image
-from fundusbench.restoring.view import (
-    Floats,
-    Region,
-    View,
-    blurred,
-    distance_to,
-    feathered,
-    local_mean,
-    without_specks,
-)
+from fundusbench.restoring.view import Region, View, distance_to, feathered, without_specks
 
 CLIPPED, DARK, BLACK = 248, 40, 1.5  # grey levels
 SHADOW, VEILED, LIT = 0.3, 0.5, 0.75  # shares of the level that a tenth of the field exceeds

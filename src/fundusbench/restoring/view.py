@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fundusbench.data.filters import Floats
 from fundusbench.data.images import Image
 
 SIDE = 256  # the guards' lengths are in pixels of a crop of this size
 
-Floats = NDArray[np.float32]
 Region = NDArray[np.bool_]
 
 
@@ -32,15 +32,6 @@ def square(reach: int) -> Image:
 
 def disc(radius: int) -> Image:
     return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2), np.uint8)
-
-
-def blurred(values: NDArray, sigma: float) -> Floats:
-    return np.asarray(cv2.GaussianBlur(values.astype(np.float32), (0, 0), sigma), np.float32)
-
-
-def local_mean(values: NDArray, within: Region, sigma: float) -> Floats:
-    """A blur to which only the pixels `within` contribute."""
-    return np.asarray(blurred(values * within, sigma) / np.maximum(blurred(within, sigma), 1e-6), np.float32)
 
 
 def distance_to(region: Region) -> Floats:

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fundusbench.data.filters import local_mean
 from fundusbench.data.images import Image
-from fundusbench.scoring.witness import blurred
 
 RATIO = 0.85  # Lowe's test: how much nearer the best match must be than the next
 FEWEST_INLIERS = 20
@@ -32,7 +32,7 @@ class View:
         """SIFT on the green channel over its local mean, which neither shadow nor haze hides."""
         side, green = len(image), image[..., 1].astype(np.float32)
         inside = cv2.erode(mask, np.ones((side // 40,) * 2, np.uint8)) > 0
-        ratio = blurred(green, mask > 0, side / 512) / (blurred(green, mask > 0, side / 50) + 4)
+        ratio = local_mean(green, mask > 0, side / 512) / (local_mean(green, mask > 0, side / 50) + 4)
         spread = max(float(np.subtract(*np.percentile(ratio[inside], [75, 25]))), 1e-3)
         flat = np.where(mask > 0, 128 + 24 * (ratio - np.median(ratio[inside])) / spread, 128)
         finder = cv2.SIFT.create(

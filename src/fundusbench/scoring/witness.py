@@ -8,13 +8,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from skimage.morphology import skeletonize
 
+from fundusbench.data.filters import Floats, local_mean
 from fundusbench.data.images import Image
 from fundusbench.scoring.fidelity import Mask
-
-Floats = NDArray[np.float32]
 
 # In pixels of a frame of this side, and scaled with it.
 FRAME = 288
@@ -50,14 +48,14 @@ class Witness:
         self.dark = self.band < 0
 
     def band_of(self, image: Image, field: Mask) -> Floats:
-        fine, coarse = (blurred(image[..., 1].astype(np.float32), field, each * self.scale) for each in BAND)
+        fine, coarse = (local_mean(image[..., 1], field, each * self.scale) for each in BAND)
         return fine - coarse
 
     def detail_agreement(self, output: Image) -> float:
         """The local correlation of the two bands. Contrast alone does not move it."""
         ours, theirs = self.band_of(output, self.field), self.band
         shared, own, other = (
-            blurred(product, self.overlap, WINDOW * self.scale)
+            local_mean(product, self.overlap, WINDOW * self.scale)
             for product in (ours * theirs, ours**2, theirs**2)
         )
         return float((shared / np.sqrt((own + LEAST_ENERGY) * (other + LEAST_ENERGY)))[self.overlap].mean())
@@ -73,13 +71,6 @@ class Witness:
             places = places & (distance_to(apart_from) > max(NEAR * self.scale, 1))
         pixels, chance = skeletonize(vessels) & places, self.dark[places].sum() / (places.sum() + 1)
         return Centreline(pixels, float((self.dark[pixels].sum() - chance * pixels.sum()) / (1 - chance)))
-
-
-def blurred(values: Floats, field: Mask, sigma: float) -> Floats:
-    """A Gaussian mean of the pixels in `field` alone."""
-    weights = field.astype(np.float32)
-    total, weight = (cv2.GaussianBlur(each, (0, 0), sigma) for each in (values * weights, weights))
-    return np.asarray(total / np.maximum(weight, 1e-6), np.float32)
 
 
 def distance_to(marked: Mask) -> Floats:
