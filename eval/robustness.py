@@ -1,4 +1,4 @@
-"""SSIM and PSNR under a second family of degradations, which no method trains on."""
+"""SSIM and PSNR under a second family of degradations, which no run trains on."""
 
 from fundusbench.scoring.fidelity import psnr, ssim
 from fundusbench.task import Evaluation, Scores
@@ -10,14 +10,14 @@ META = {
             "label": "SSIM",
             "better": "higher",
             "tables": ["robustness"],
-            "definition": "SSIM under haze, defocus, noise and JPEG, which no method trains on.",
+            "definition": "SSIM under haze, defocus, noise and JPEG, which no run trains on.",
         },
         "psnr_shifted": {
             "label": "PSNR",
             "better": "higher",
             "digits": 2,
             "tables": ["robustness"],
-            "definition": "PSNR in dB under haze, defocus, noise and JPEG, which no method trains on.",
+            "definition": "PSNR in dB under haze, defocus, noise and JPEG, which no run trains on.",
         },
     },
 }

@@ -12,7 +12,8 @@ QUALITIES = {"poor": "usable and reject", "usable": "usable", "reject": "reject"
 def remarks_on(plan: Plan, method: Plugin[MethodMeta], overrides: Values) -> list[str]:
     meta, settings = method.meta, plan.method_settings(method, overrides)
     if meta.released:
-        return [f"{meta.label} comes with released weights, and was not trained on this run's photographs."]
+        usual = f"{meta.label} comes with released weights, and was not trained on this run's photographs."
+        return [f"{usual} {meta.released.remark}".rstrip()]
     if not meta.trained:
         return []
     remarks, poor = [], f"real {QUALITIES[str(settings['real_quality'])]} photographs of training patients"

@@ -33,6 +33,7 @@ class Released(Strict):
     weights: str
     seen: str | None = None  # a text file with one patient on each line: those that it has learnt from
     dataset: str = "eyeq"  # that those patients belong to
+    remark: str = ""  # for the tables' notes, such as which degradations it has learnt from
 
 
 class Meta(Strict):

@@ -1,4 +1,4 @@
-"""Cataract haze, defocus, sensor noise and JPEG, at 512 px. No method in the tables trains on them."""
+"""Cataract haze, defocus, sensor noise and JPEG, at 512 px. Only the shipped weights know them."""
 
 import cv2
 import numpy as np

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 from fundusbench.settings import Strict
 
 CODES = ("001", "010", "011", "100", "101", "110", "111")  # cofe-Net's: blur, spots, illumination
-FAULTS = ("haze", "defocus", "noise", "jpeg")  # which no method trains on
+FAULTS = ("haze", "defocus", "noise", "jpeg")  # which no run trains on
 SEVERITIES = (1, 2, 3)
 KINDS = (*CODES, *(f"{fault}{severity}" for fault in FAULTS for severity in SEVERITIES))
 
