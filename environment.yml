@@ -23,6 +23,7 @@ dependencies:
       - python-calamine==0.12.0
       - pydicom==3.0.2
       - pyyaml==6.0.5
+      - rich==15.0.0
       - safetensors==0.8.0
       - scikit-image==0.26.0
       - scikit-learn==1.9.1

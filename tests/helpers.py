@@ -150,6 +150,11 @@ def scheduled(output):
     return set(re.findall(r"^    output: results/\w+/(tables|report|[^,\s]+)", output, re.MULTILINE))
 
 
+def snakemakes_log(folder):
+    """Of the latest run. It has the lines for each job that the display leaves out."""
+    return max((folder / ".snakemake/log").iterdir()).read_text()
+
+
 def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))

@@ -10,7 +10,18 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
-from helpers import REPOSITORY, call, clinic_with, configure, edit, examples, follow, fundusbench, run_here
+from helpers import (
+    REPOSITORY,
+    call,
+    clinic_with,
+    configure,
+    edit,
+    examples,
+    follow,
+    fundusbench,
+    run_here,
+    snakemakes_log,
+)
 
 from fundusbench.data.images import shrink, write_png
 from fundusbench.data.synthetic import draw_retina
@@ -67,8 +78,9 @@ def test_a_method_in_one_file_and_a_metric_reach_table_1_from_an_installed_wheel
         metrics=["ssim", "psnr", "mae"],
         training={"samples": 400},
     )
-    output = installed("run", TABLE)
-    assert "rule train" not in output and "rule enhance" not in output
+    installed("run", TABLE)
+    log = snakemakes_log(folder)
+    assert "rule score" in log and "rule train" not in log and "rule enhance" not in log
     assert table(folder)["mae"]["my_method"] < table(folder)["mae"]["identity"]
     assert "MAE ↓" in (folder / "results/demo/tables/table1.md").read_text()
 

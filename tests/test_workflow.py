@@ -9,7 +9,18 @@ import subprocess
 
 import pandas as pd
 import pytest
-from helpers import METHODS, TINY, call, checkout, configure, edit, fundusbench, run_here, scheduled
+from helpers import (
+    METHODS,
+    TINY,
+    call,
+    checkout,
+    configure,
+    edit,
+    fundusbench,
+    run_here,
+    scheduled,
+    snakemakes_log,
+)
 
 AWKWARD = r"=a_b & <c> </script> 50% {x} | $y$ \z"
 EVERYTHING = ["ssim", "psnr", "others"]
@@ -131,7 +142,8 @@ def test_a_code_change_is_noticed_even_without_snakemakes_records(tmp_path):
     before = pd.read_csv(folder / table)["psnr"][0]
     shutil.rmtree(folder / ".snakemake")
     edit(folder / "eval/psnr.py", "return psnr(", "return 1 + psnr(")
-    assert scheduled(call(folder, "snakemake", "--cores", "all", table)) == {"runs/identity/scores", "tables"}
+    call(folder, "snakemake", "--cores", "all", table)
+    assert scheduled(snakemakes_log(folder)) == {"runs/identity/scores", "tables"}
     assert pd.read_csv(folder / table)["psnr"][0] == pytest.approx(before + 1)
 
     shutil.rmtree(folder / ".snakemake")

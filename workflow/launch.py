@@ -1,4 +1,4 @@
-"""Makes `fundusbench` importable and, as a script, runs one job.
+"""Makes `fundusbench` importable and, as a script, runs one job or the fork server.
 
 Only this one package is exposed, so a rule's conda environment needs no copy of it and sees nothing
 else of the environment that Snakemake runs in.
@@ -17,7 +17,15 @@ if "fundusbench" not in sys.modules:
     sys.modules["fundusbench"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["fundusbench"])
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:2] == ["fork-server"]:
+    from fundusbench.runtime.fork_server import serve
+
+    serve(threads=int(sys.argv[2]))
+elif __name__ == "__main__":
+    from fundusbench.runtime.handover import hand_over
+
+    hand_over()
+
     from fundusbench.runtime.runner import main
 
-    main()
+    main(sys.argv[1:])

@@ -234,6 +234,7 @@ class Config(Strict):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     compile: Compile = "none"
     threads: PositiveInt = 1  # of each job
+    fork_server: bool = True  # local CPU jobs are forks of one process that has imported the libraries
     slurm: Slurm = Slurm()
     environment: str | None = None  # a conda environment file, in place of environment.yml
 

@@ -46,6 +46,9 @@ class SavedPlan(BaseModel):
     forced: bool = False  # compute anew even what is known to come out the same
     compile: Compile = "none"
 
+    def job_of(self, output: Path) -> PlannedJob:
+        return self.jobs[str(output.relative_to(self.results))]
+
     def branches(self, first_phase: str) -> list[Wanted]:
         starting = (job for job in self.jobs.values() if first_phase in job.inputs.get("first_phase", []))
         return [job.model for job in starting if job.model]

@@ -1,5 +1,6 @@
 """What an unfinished job has saved, and how its last attempt ended."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from fundusbench.runtime.recipes import Wanted
 from fundusbench.training.progress import RESUMES, SavedProgress, progress_in
 
 RESUBMITTED = "It has saved its progress, and is submitted again."
+TAIL_BYTES = 2**16
 
 
 def saved_progress(results: Path, name: str, model: Wanted | None) -> list[SavedProgress]:
@@ -22,6 +24,16 @@ def saved_progress(results: Path, name: str, model: Wanted | None) -> list[Saved
 
 def log_of(results: Path, name: str) -> Path:
     return results / "logs" / f"{name}.log"
+
+
+def last_lines(results: Path, name: str, count: int) -> list[str]:
+    """Of a job's log, which may be long and still growing."""
+    try:
+        with log_of(results, name).open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - TAIL_BYTES))
+            return log.read().decode(errors="replace").rstrip().splitlines()[-count:]
+    except FileNotFoundError:
+        return []
 
 
 def last_error(results: Path, name: str) -> str:

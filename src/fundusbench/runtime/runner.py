@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from fundusbench.errors import BenchError
@@ -77,12 +78,7 @@ class Runner:
                 shutil.rmtree(self.job.output.parent, ignore_errors=True)
 
     def compute(self, job: Job) -> Provenance:
-        if wanted := self.planned.model:
-            now = {part: training_code(part, roots).digest for part, roots in wanted.roots.items()}
-            unchanged = now.items() <= wanted.recipe.code.items()
-        else:
-            unchanged = code_of(self.planned.roots).digest == self.planned.code
-        if not unchanged:
+        if not is_code_as_planned(self.planned):
             raise BenchError(f"the code has changed since this run was planned. {AGAIN}")
         return perform(self.planned, job).model_copy(update={"inputs": self.checksums})
 
@@ -163,23 +159,47 @@ class Runner:
         print(f"{self.planned.name}: {text}", file=sys.stderr, flush=True)
 
 
-def main() -> None:
+def is_code_as_planned(planned: PlannedJob) -> bool:
+    if wanted := planned.model:
+        now = {part: training_code(part, roots).digest for part, roots in wanted.roots.items()}
+        return now.items() <= wanted.recipe.code.items()
+    return code_of(planned.roots).digest == planned.code
+
+
+@dataclass(frozen=True)
+class Arguments:
+    output: Path
+    inputs: dict[str, list[Path]]
+    threads: int
+    gpu: bool
+
+
+def parse(words: list[str]) -> Arguments:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("stage")
     parser.add_argument("output", type=Path)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--gpus", type=int, default=0)
-    arguments, rest = parser.parse_known_args()
+    known, rest = parser.parse_known_args(words)
     inputs: dict[str, list[Path]] = {}
     for word in filter(None, rest):  # each input's name as an option, and then its folders
         if word.startswith("--"):
             folders = inputs[word.removeprefix("--")] = []
         else:
             folders.append(Path(word))
+    return Arguments(known.output, inputs, known.threads, known.gpus > 0)
+
+
+@cache
+def saved_plan(path: Path) -> SavedPlan:
+    return SavedPlan.model_validate_json(path.read_bytes())
+
+
+def main(words: list[str]) -> None:
+    arguments = parse(words)
     try:
-        plan = SavedPlan.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes())
-        planned = plan.jobs[str(arguments.output.relative_to(plan.results))]
-        Runner(plan, planned, inputs, arguments.threads, arguments.gpus > 0).run()
+        plan = saved_plan(Path(os.environ[PLAN_VARIABLE]))
+        Runner(plan, plan.job_of(arguments.output), arguments.inputs, arguments.threads, arguments.gpu).run()
     except Exception as error:
         sys.exit(f"Error in {arguments.output}: {explain(error)}")
     except KeyboardInterrupt:

@@ -9,8 +9,8 @@ import sys
 import time
 from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
-from itertools import islice
 from pathlib import Path
 from typing import get_type_hints
 
@@ -24,15 +24,14 @@ ALWAYS_RECORDED = ("torch", "numpy")
 def perform(planned: PlannedJob, job: Job) -> Provenance:
     """Fill `job.output`. The record that is returned knows nothing yet of the inputs or the files."""
     started, gpu = time.monotonic(), job.device == "cuda"
-    os.environ.update(OMP_NUM_THREADS=str(job.threads), OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    if not gpu:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    os.environ.update((thread_limits if gpu else cpu_environment)(job.threads))
     with own_gpu() if gpu else nullcontext():
         gc.disable()  # importing torch leaves no garbage, so searching for some only takes time
         stage, *_ = (importlib.import_module(root.rpartition(".")[0]) for root in planned.roots)
         gc.freeze()
         gc.enable()
-        hardware = Hardware(host=platform.node(), cpu=processor(), threads=job.threads, gpu=set_up_torch(gpu))
+        card = set_up_torch(gpu) if "torch" in planned.libraries else None
+        hardware = Hardware(host=platform.node(), cpu=processor(), threads=job.threads, gpu=card)
         if gpu and "torch" in planned.libraries and not planned.model:
             from fundusbench.precision import disable_tf32
 
@@ -56,6 +55,15 @@ def perform(planned: PlannedJob, job: Job) -> Provenance:
     return record.model_copy(update=job.notes)
 
 
+def thread_limits(threads: int) -> dict[str, str]:
+    for_torch = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(threads))
+    return for_torch | dict.fromkeys(["OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1")
+
+
+def cpu_environment(threads: int) -> dict[str, str]:
+    return thread_limits(threads) | {"CUDA_VISIBLE_DEVICES": ""}
+
+
 def set_up_torch(gpu: bool) -> str | None:
     """Only jobs that have imported torch pay for it. Returns the GPU's name, if there is one."""
     if not (torch := sys.modules.get("torch")):
@@ -77,5 +85,9 @@ def processor() -> str:
 
 def versions(planned: PlannedJob) -> dict[str, str]:
     names = sorted({*ALWAYS_RECORDED, *planned.libraries})
-    installed = (found for name in names for found in islice(metadata.distributions(name=name), 1))
-    return {"python": platform.python_version()} | {found.name.lower(): found.version for found in installed}
+    return {"python": platform.python_version()} | dict(filter(None, map(installed, names)))
+
+
+@cache
+def installed(name: str) -> tuple[str, str] | None:
+    return next(((found.name.lower(), found.version) for found in metadata.distributions(name=name)), None)
