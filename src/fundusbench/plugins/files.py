@@ -4,6 +4,7 @@ import ast
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -54,8 +55,10 @@ def named_files(plugin: Plugin[Meta], settings: Values) -> set[Path]:
     return {path for name in (*plugin.meta.files, *names) for path in places(name)}
 
 
-def written_by(module: Module) -> Iterator[str]:
+@cache
+def written_by(module: Module) -> set[str]:
     """The strings in calls that write, such as `torch.save` or `open(…, "a")`, and in the constants there."""
+    texts = set()
     for call in (node for node in ast.walk(module.tree) if isinstance(node, ast.Call)):
         function = ast.unparse(call.func).rpartition(".")[2]
         modes = (
@@ -74,9 +77,10 @@ def written_by(module: Module) -> Iterator[str]:
                 if isinstance(each, ast.Assign | ast.AnnAssign)
             ]
             nodes = (node for each in (call, *constants) for node in ast.walk(each))
-            yield from (
+            texts |= {
                 node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)
-            )
+            }
+    return texts
 
 
 def strings_in(value: JsonValue) -> Iterator[str]:
