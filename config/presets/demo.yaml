@@ -22,17 +22,17 @@ tasks:
 
 training: {precision: float32, samples: 600, batch_size: 2, validations: 5}
 settings:
-  ott: &narrow {widths: [8, 8, 16], critic_width: 8, learning_rate: 6.0e-4, samples: 320}
-  wgan: {<<: *narrow, samples: 500}
-  context_ot: {<<: *narrow, samples: 200, pretrained: resnet18, lambda_context: 12}
-  otre: {<<: *narrow, samples: 260, lambda_ssim: 15, lambda_idt: 5}
-  tpot: {<<: *narrow, samples: 260, lambda_ssim: 15, lambda_idt: 7.5}
-  cyclegan: {<<: *narrow, samples: 100}
+  ott: &narrow {widths: [8, 8, 16], critic_width: 8, learning_rate: 6.0e-4, samples: 200}
+  wgan: {<<: *narrow, samples: 300}
+  context_ot: {<<: *narrow, samples: 140, pretrained: resnet18, lambda_context: 12}
+  otre: {<<: *narrow, samples: 160, lambda_ssim: 15, lambda_idt: 5}
+  tpot: {<<: *narrow, samples: 160, lambda_ssim: 15, lambda_idt: 7.5}
+  cyclegan: {<<: *narrow, samples: 70}
   cunsb: {width: 4, blocks: 1, init_gain: 1, adds_input: true, lambda_nce: 0.02, samples: 24, batch_size: 1, learning_rate: 4.0e-3}
-  cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 260, learning_rate: 1.0e-3}
-  relight: {field: mask, lighting_widths: [16, 16, 16], detail_widths: [8, 16], patterns: 64, samples: 800, batch_size: 4}
-  scrnet: &twin {widths: [8, 16], fresh_degradations: false, zooms: [], select_by: ssim, samples: 400, learning_rate: 4.0e-3}
-  gfenet: {<<: *twin, samples: 320}
-  pcenet: {widths: [8, 8, 8, 8], group_size: 2, zooms: [], select_by: ssim, samples: 200, learning_rate: 4.0e-3}
-  isecret: {width: 4, blocks: 1, critic_width: 4, adds_input: true, weighting: released, patches: 32, lambda_contrastive: 0.05, lambda_adversarial: 0.1, fresh_degradations: false, samples: 160, learning_rate: 2.0e-2}
-  led: {scale: 1, widths: [8, 8, 16, 16], blocks: 1, groups: 1, predicts: correction, stride: 800, warm_up: 0.05, select_by: ssim, samples: 160, learning_rate: 5.0e-3}
+  cofenet: {width: 4, blocks: 1, encoder_blocks: [1, 1, 1, 1], scale: 1, pretrained: null, init: identity, samples: 140, learning_rate: 1.0e-3}
+  relight: {field: mask, lighting_widths: [16, 16, 16], detail_widths: [8, 16], patterns: 64, samples: 600, batch_size: 4}
+  scrnet: &twin {widths: [8, 16], fresh_degradations: false, zooms: [], select_by: ssim, samples: 300, learning_rate: 4.0e-3}
+  gfenet: {<<: *twin, samples: 240}
+  pcenet: {widths: [8, 8, 8, 8], group_size: 2, zooms: [], select_by: ssim, samples: 140, learning_rate: 4.0e-3}
+  isecret: {width: 4, blocks: 1, critic_width: 4, adds_input: true, weighting: released, patches: 32, lambda_contrastive: 0.05, lambda_adversarial: 0.1, fresh_degradations: false, samples: 100, learning_rate: 2.0e-2}
+  led: {scale: 1, widths: [8, 8, 16, 16], blocks: 1, groups: 1, predicts: correction, stride: 800, warm_up: 0.05, select_by: ssim, samples: 120, learning_rate: 5.0e-3}
