@@ -1,13 +1,19 @@
-"""Relight with the weights that `fundusbench enhance` uses. They are released, and not trained here."""
+"""Relight with the weights that `fundusbench enhance` uses. They are released, and not trained here.
+
+The photograph is mended, as by `relight`. If it still looks poor, its vessels are then revealed.
+"""
 
 from pathlib import Path
 
 from torch import Tensor
 
 from fundusbench.method import Enhancer
-from fundusbench.training.checkpoint import load_trained, read_state
+from fundusbench.settings import Strict
+from fundusbench.training.checkpoint import read_state
 
 from . import relight
+from ._cautious import Cautious
+from ._reveal import Reveal
 
 META = {
     "label": "Relight, shipped weights",
@@ -17,16 +23,21 @@ META = {
         "weights": "weights/relight/weights.safetensors",
         "seen": "weights/relight/patients.txt",
         "dataset": "eyeq",
+        "remark": "It has learnt from haze, defocus, noise and JPEG, and from DeepDRiD's training folder.",
     },
 }
 
 
 class Method(Enhancer):
+    def __init__(self, settings: Strict, size: int) -> None:
+        super().__init__(settings, size)
+        self.mend, self.reveal = Cautious(relight.Settings(), size), Reveal()
+
     def load_released(self, weights: Path) -> None:
-        """The file also says how wide the network is."""
-        state = read_state(weights)
-        self.relight = relight.Method(relight.Settings(**state["settings"]), state["size"])
-        load_trained(self.relight, "relight", weights, state["weights"])
+        self.load_state_dict(read_state(weights)["weights"])
+
+    def gains(self, low: Tensor) -> Tensor:
+        return self.mend.gains(low)
 
     def enhance(self, low: Tensor, mask: Tensor) -> Tensor:
-        return self.relight.enhance(low, mask)
+        return self.reveal(self.mend.enhance(low), mask)

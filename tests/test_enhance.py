@@ -101,7 +101,8 @@ def test_size_surround_and_fine_detail_are_kept(restore):
 
 def test_at_its_own_size_the_result_is_the_networks(restore):
     low = shrink(LOW, 256)
-    direct = restore.method.enhance(torch.tensor(low).permute(2, 0, 1)[None] / 255)[0].permute(1, 2, 0)
+    mask = torch.tensor(shrink(MASK, 256))[None, None] / 255
+    direct = restore.method.enhance(torch.tensor(low).permute(2, 0, 1)[None] / 255, mask)[0].permute(1, 2, 0)
     assert psnr(restore(low), (direct * 255).round().byte().numpy(), shrink(MASK, 256) == 255) > 42
 
 

@@ -26,7 +26,7 @@ from fundusbench.restoring.retina import why_no_retina
 from fundusbench.restoring.signal import LIT
 from fundusbench.restoring.view import feathered
 from fundusbench.training import inference
-from fundusbench.training.checkpoint import load_trained, read_state
+from fundusbench.training.checkpoint import load_released, load_trained, read_state
 from fundusbench.util.paths import PACKAGE
 
 __all__ = ["Photograph", "Restorer", "read_image", "read_pixels", "why_no_retina"]
@@ -104,9 +104,11 @@ def load_method(weights: Path) -> tuple[Enhancer, int]:
         raise BenchError(f"{weights} holds no finished method: give a run's model/weights.safetensors")
     if (name := state["method"]) not in discovery.found("methods"):
         raise BenchError(f"{weights} needs methods/{name}.py: run this in the folder where it was trained")
+    plugin = discovery.read_method(name)
     with torch.random.fork_rng([]):
-        method = place(
-            build(name, discovery.read_method(name).settings(state["settings"]), state["size"]), CPU
-        )
-    load_trained(method, name, weights, state["weights"])
+        method = place(build(name, plugin.settings(state["settings"]), state["size"]), CPU)
+    if plugin.meta.released:
+        load_released(method, name, weights)
+    else:
+        load_trained(method, name, weights, state["weights"])
     return method, state["size"]
