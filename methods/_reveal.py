@@ -13,7 +13,7 @@ SIDE = 256  # the size at which it learnt
 CELLS, SIGNS = 16, 18  # for judging quality: cells along a side, and the measures taken from them
 
 # Contrasts are in the logarithm of green.
-CLEAR = 0.14  # a faint region moves halfway to this, on that scale
+CLEAR, PULL = 0.3, 0.4  # a faint region moves this share of the way to that contrast, on that scale
 LEAST_GAIN = 1.3  # an expected value is fainter than any one view, by about this
 FAINT, PLAIN = 0.02, 0.06  # a patch of the first contrast may be noise, and one of the second a lesion
 KEPT = 0.9  # of a plain patch's contrast
@@ -59,7 +59,7 @@ class Reveal(nn.Module):
         within = (resized(mask, SIDE) > 0.999).float()
         detail, expected, signs = self.examine(resized(images, SIDE), within)
         band, contrast = detail.band[:, 1:2], detail.contrast
-        clear = expected * (contrast * CLEAR).sqrt().maximum(LEAST_GAIN * contrast)
+        clear = expected * contrast * ((CLEAR / contrast) ** PULL).clamp_min(LEAST_GAIN)
         strength = self.poorness(signs).sigmoid()[..., None, None]
         change = resized(strength * (keeping_patches(band, clear) - band) * within, images.shape[-1])
         gains = (change * images.new_tensor(BLOOD).view(1, 3, 1, 1)).exp()

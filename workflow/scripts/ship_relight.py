@@ -154,7 +154,8 @@ def main() -> None:
     mended = mending(work, sharp, further, files(deepdrid, good), 4 * held)
     views = stored_views(work / "views", deepdrid, taught)
     clear = stored(work / "sharp", sharp + files(deepdrid, severe), SIZE)
-    ship(work / "relight/weights.safetensors", mended, revealing(work, views, clear), views, clear)
+    second_view = revealing(work, views, clear)
+    ship(work / "relight/weights.safetensors", mended, second_view, views, stored(work / "eyeq", sharp, SIZE))
     seen = {int(file.stem.split("_")[0]) for file in sharp + further + held}
     (work / "relight/patients.txt").write_text(fill(" ".join(map(str, sorted(seen))), 110) + "\n")
     page_segmenter(work, data / "drive/manifest")

@@ -57,8 +57,11 @@ class Photograph(Generic[Depth]):
 
 
 def small_view(image: Image, field: Field, size: int) -> View:
-    """The crop and its mask, as the benchmark makes them."""
+    """The crop and its mask, as the benchmark makes them. One that has the right size is not resampled."""
     mask = field.mask()
+    if field.square[2] == size:
+        mask = shrink(mask, size)
+        return View(crop(image, field, size) * (mask[..., None] > 0), mask)
     return View(shrink(crop(image, field) & mask[..., None], size), shrink(mask, size))
 
 

@@ -11,7 +11,7 @@ from fundusbench.training.inference import batches
 
 from .photographs import DEVICE
 
-MIDDLING = 0.12  # the weight of DeepDRiD's good photographs, many of which have some haze or shadow too
+MIDDLING = 0.1  # the weight of DeepDRiD's good photographs, many of which have some haze or shadow too
 
 
 @torch.no_grad()
