@@ -16,7 +16,6 @@ CELLS, SIGNS = 16, 18  # for judging quality: cells along a side, and the measur
 CLEAR, PULL = 0.3, 0.4  # a faint region moves this share of the way to that contrast, on that scale
 LEAST_GAIN = 1.3  # an expected value is fainter than any one view, by about this
 FAINT, PLAIN = 0.02, 0.06  # a patch of the first contrast may be noise, and one of the second a lesion
-KEPT = 0.9  # of a plain patch's contrast
 PATCH = Gaussian(7, 1.0)
 BLOOD = (0.5, 1.0, 0.7)  # how much a vessel darkens each channel
 
@@ -38,9 +37,9 @@ def signs_of_quality(images: Tensor, detail: Detail, expected: Tensor, within: T
 
 def keeping_patches(before: Tensor, after: Tensor) -> Tensor:
     """The band `after`, with any plain patch that it has dimmed put back. It may be a lesion."""
-    old, new = blurred(before, PATCH), blurred(after, PATCH)
-    plainness = ((old.abs() - FAINT) / (PLAIN - FAINT)).clamp(0, 1)
-    return after + old.sign() * plainness * (KEPT * old.abs() - old.sign() * new).relu()
+    patches = blurred(before, PATCH)
+    plainness = ((patches.abs() - FAINT) / (PLAIN - FAINT)).clamp(0, 1)
+    return after.lerp(before, plainness * (patches * (before - after) > 0))
 
 
 class Reveal(nn.Module):

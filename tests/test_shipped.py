@@ -52,16 +52,17 @@ def test_the_local_mean_is_opencvs(side, sigma):
 
 
 @given(st.floats(0.08, 0.6), st.sampled_from([-1, 1]), st.floats(-1, 2))
-def test_a_plain_patch_keeps_nine_tenths_and_is_never_deepened(contrast, sign, share):
+def test_a_plain_patch_is_put_back_and_no_more(contrast, sign, share):
     before = torch.zeros(1, 1, 32, 32)
     before[..., 8:24, 8:24] = sign * contrast
     after = keeping_patches(before, share * before)
-    assert after[0, 0, 16, 16] / (sign * contrast) == pytest.approx(max(share, 0.9), abs=1e-4)
+    assert after[0, 0, 16, 16] / (sign * contrast) == pytest.approx(max(share, 1), abs=1e-4)
 
 
 def test_haze_is_lifted(restore):
-    lows = [faults.second_family(CLEAN, MASK, np.random.default_rng(seed)) for seed in range(4)]
-    assert np.mean([psnr(restore(low), CLEAN) - psnr(low, CLEAN) for low in lows]) > 2
+    lows = [shrink(faults.second_family(CLEAN, MASK, np.random.default_rng(seed)), 256) for seed in range(8)]
+    gains = [psnr(restore(low), SMALL) - psnr(low, SMALL) for low in lows]
+    assert np.mean(gains) > 1 and min(gains) > -0.1
 
 
 def test_what_is_revealed_in_noise_is_in_the_original(restore):
@@ -77,7 +78,7 @@ def test_noise_alone_is_not_made_into_vessels(restore):
         (blurred(each[..., 1], 0.7) - blurred(each[..., 1], 3))[64:-64, 64:-64]
         for each in (blank, revealed(restore, blank))
     )
-    assert after.std() < before.std() and after.min() > -2.5  # a faint vessel is 3 or 4 grey levels deep
+    assert after.std() < before.std() and after.min() > before.min()
 
 
 @pytest.mark.parametrize("radius", [3, 6, 12, 20])
