@@ -7,6 +7,7 @@ the inputs that come again have the shares that they have in a real run.
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -22,8 +23,10 @@ SHORTER, ROUNDS = 12, 10
 DATA, SEGMENTER = "data/eyeq/training/128px", "segmenters/segmenter"  # in the results
 
 
-def shortened(name: str) -> Values:
-    settings = Plan(load_config({"preset": "laptop", "methods": name})).method_settings(read_method(name), {})
+def shortened(name: str) -> dict[str, Any]:
+    settings: dict[str, Any] = Plan(load_config({"preset": "laptop", "methods": name})).method_settings(
+        read_method(name), {}
+    )
     steps = settings["samples"] // settings["batch_size"] // SHORTER
     validations = settings["validations"] // SHORTER
     return settings | {"samples": steps * settings["batch_size"], "validations": validations}

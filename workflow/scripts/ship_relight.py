@@ -11,6 +11,8 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+import fundusbench.methods.relight as relight
+import fundusbench.methods.shipped as shipped
 import torch
 from shipping.judging import fit_poorness
 from shipping.mending import Mending
@@ -22,7 +24,6 @@ from fundusbench.cli.folders import photographs
 from fundusbench.data.arrays import Part
 from fundusbench.data.sources.manifest import Manifest, ManifestLine
 from fundusbench.method import Aids, Learner, Trainable, place
-from fundusbench.methods import relight, shipped
 from fundusbench.runtime.job import Job
 from fundusbench.settings import SegmenterSettings, Strict
 from fundusbench.stages import augment, segmenter
@@ -47,12 +48,17 @@ VESSELS = SegmenterSettings(
 
 
 def train(
-    folder: Path, learner: Learner, batches: Callable[[int], Any], steps: int, **options: Any
+    folder: Path,
+    learner: Learner,
+    batches: Callable[[int], Any],
+    steps: int,
+    seed: int = 0,
+    validate: Validation | None = None,
 ) -> Weights:
     """The best weights if there is a validation, and else the last."""
-    training = Training(folder.name, learner, batches, steps, **{"seed": 0, "precision": "auto"} | options)
+    training = Training(folder.name, learner, batches, steps, seed, validate=validate, precision="auto")
     loop.run(training, folder)
-    return training.record.best["weights"] if training.validate else learner.weights()
+    return training.record.best["weights"] if validate else learner.weights()
 
 
 def train_relight(

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+import fundusbench.methods.relight as relight
 import torch
 
 from fundusbench.method import Batch, Progress, Update
-from fundusbench.methods import relight
 from fundusbench.nn.losses import ssim
 
 from .faults import hazy

@@ -48,7 +48,7 @@ def crop_of(views: Part | dict[str, np.ndarray], random: np.random.Generator) ->
             views[name][index, top : top + CROP, left : left + CROP] for name in Views._fields
         )
         if (mask & known).mean() > 160:
-            turns, step = random.integers(4), random.choice([-1, 1])
+            turns, step = int(random.integers(4)), random.choice([-1, 1])
             return [np.rot90(each, turns)[::step] for each in (low, mask, teacher, known)]
 
 

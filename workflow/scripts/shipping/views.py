@@ -30,7 +30,10 @@ def stored_views(folder: Path, manifest: Manifest, rows: Sequence[ManifestLine])
         first, second = (View.of(*manifest.read(row)[:2]) for row in eye[:2])
         if not (fit := register(first, second)).fault:
             yield eye[0], overlaid(first, second, fit)
-            yield eye[1], overlaid(second, first, Fit(np.linalg.inv(fit.homography), fit.inliers))
+            yield (
+                eye[1],
+                overlaid(second, first, Fit(np.linalg.inv(fit.homography).astype(float), fit.inliers)),
+            )
 
     if not (folder / "images.csv").exists():
         twice = [eye for eye in eyes.values() if len(eye) > 1]
@@ -57,10 +60,10 @@ def overlaid(photograph: View, witness: View, fit: Fit) -> dict[str, Image]:
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     flow = finder.calc(vessels(photograph.image), vessels(image), None)  # type: ignore[call-overload]
     smooth = np.dstack([local_mean(part, overlap, STIFFNESS) for part in cv2.split(flow)])
-    places = np.dstack(np.indices(mask.shape, np.float32)[::-1])
-    places += cv2.resize(smooth, mask.shape) * (len(mask) / SIZE)
+    shifts = cv2.resize(smooth, mask.shape) * (len(mask) / SIZE)
+    down, across = np.indices(mask.shape, np.float32) + shifts.transpose(2, 0, 1)[::-1]
     teacher, known = (
-        np.asarray(cv2.remap(each, *cv2.split(places), cv2.INTER_LINEAR), np.uint8) for each in (image, mask)
+        np.asarray(cv2.remap(each, across, down, cv2.INTER_LINEAR), np.uint8) for each in (image, mask)
     )
     arrays = {"low": photograph.image, "mask": photograph.mask, "witness": image, "witness_mask": mask}
     arrays |= {"teacher": np.ascontiguousarray(teacher[..., 1]), "teacher_mask": known}
