@@ -7,7 +7,9 @@ from helpers import configure
 from fundusbench.planning.config import merged
 
 # The file `hold/<seed>` slows that run's steps to one a second; `break/<seed>` ends it at that step.
+# With `worker/<seed>` it forks a process that outlives it, as those of a pool can.
 METHOD = """
+import multiprocessing
 import time
 from pathlib import Path
 
@@ -29,6 +31,8 @@ class Method(Trainable):
         super().__init__(settings, size)
         self.network = nn.Conv2d(3, 3, 3, padding=1)
         self.seed = str(torch.initial_seed())
+        if Path("worker", self.seed).exists():
+            multiprocessing.get_context("fork").Process(target=time.sleep, args=(600,)).start()
 
     def enhance(self, low):
         return (low + 0.1 * self.network(low)).clamp(0, 1)

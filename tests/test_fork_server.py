@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -15,7 +17,7 @@ from helpers import REPOSITORY, edit, forget_plugins, run_here
 from paced import paced_project, tell
 
 from fundusbench.planning.session import Session
-from fundusbench.runtime.handover import SERVER_VARIABLE
+from fundusbench.runtime.handover import SERVER_VARIABLE, SOCKET, hand_over
 from fundusbench.runtime.provenance import provenance
 
 LAUNCH = [sys.executable, REPOSITORY / "workflow/launch.py"]
@@ -72,6 +74,29 @@ def test_the_command_says_what_killed_the_job(server):
     command, job = training(server, 3)
     job.kill()
     assert "ended by SIGKILL" in command.communicate()[1] and command.returncode == 1
+
+
+def test_a_killed_job_is_reported_though_its_worker_lives_on(server):
+    tell("worker", 7)
+    command, job = training(server, 7)
+    (worker,) = job.children()
+    try:
+        job.kill()
+        assert command.wait(60) == 1
+    finally:
+        worker.kill()
+    assert "ended by SIGKILL" in command.communicate()[1]
+
+
+def test_a_command_tells_nothing_to_a_socket_of_another_user(tmp_path, monkeypatch):
+    """Anyone can take the name of a temporary folder once it has been removed."""
+    monkeypatch.setenv(SERVER_VARIABLE, str(tmp_path))
+    monkeypatch.setattr(os, "geteuid", lambda: tmp_path.stat().st_uid + 1)
+    monkeypatch.setattr(socket, "send_fds", mock.Mock(side_effect=AssertionError))
+    monkeypatch.chdir(tmp_path)
+    with socket.create_server(SOCKET, family=socket.AF_UNIX) as listener:
+        hand_over()
+        assert not select.select([listener], [], [], 0)[0]
 
 
 def test_a_fork_trains_the_weights_of_a_job_that_is_not_forked(server):

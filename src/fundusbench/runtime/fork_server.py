@@ -26,6 +26,8 @@ from fundusbench.runtime.job import PLAN_VARIABLE
 from fundusbench.runtime.preloading import preload, reseed, source_stamps
 from fundusbench.runtime.stage import cpu_environment
 
+POLL_SECONDS = 1  # a dead job's sentinel stays silent as long as any process that it has forked lives
+
 
 def start(launch: Path, threads: int) -> None:
     """The commands that this process starts from now on find the server. It ends when this process does."""
@@ -63,11 +65,11 @@ class Server:
         """Until Snakemake has gone, which closes the standard input, and the last job has ended."""
         callers: list[socket.socket | int] = [self.listener, sys.stdin.fileno()]
         while callers or self.jobs:
-            ready = wait([*callers, *self.jobs, *(job.sentinel for job in self.jobs.values())])
+            ready = wait([*callers, *self.jobs, *(job.sentinel for job in self.jobs.values())], POLL_SECONDS)
             for command, job in list(self.jobs.items()):
                 if command in ready:  # it has died, since it sends nothing after its request
                     job.kill()
-                if command in ready or job.sentinel in ready:
+                if command in ready or job.sentinel in ready or not job.is_alive():
                     job.join()
                     with suppress(OSError), command:
                         command.sendall(f"{job.exitcode}\n".encode())

@@ -23,6 +23,8 @@ def hand_over() -> None:
     with socket.socket(socket.AF_UNIX) as server, server.makefile() as answers:
         try:
             with chdir(folder):
+                if os.stat(".").st_uid != os.geteuid():  # noqa: PTH116 (it was removed, and its name taken)
+                    return
                 server.connect(SOCKET)
             socket.send_fds(server, [b"\n"], STREAMS)
             server.sendall(json.dumps([sys.argv[1:], dict(os.environ)]).encode() + b"\n")
