@@ -131,7 +131,7 @@ def predict_in_tiles(segmenter: Segmenter, image: Image, device: torch.device) -
     cell = 2**segmenter.settings.depth
     margin = 6 * cell * sum(isinstance(each, Hourglass) for each in segmenter.modules())
     side, likelihood = TILE + -TILE % cell, np.empty(image.shape[:2], np.float32)
-    for top, left in product(*(range(0, length, side) for length in likelihood.shape)):
+    for top, left in product(*(range(0, length, side) for length in likelihood.shape)):  # type: ignore[var-annotated]
         above, before = min(top, margin), min(left, margin)
         window = image[top - above : top + side + margin, left - before : left + side + margin]
         (found,) = predict(segmenter, [window], device)
