@@ -19,6 +19,7 @@ META = {
     "label": "Relight, shipped weights",
     "supervision": "paired",
     "citation": "fundusbench",
+    "sides": {"multiple_of": 2, "smallest": 16},
     "released": {
         "weights": "weights/relight/weights.safetensors",
         "seen": "weights/relight/patients.txt",

@@ -172,3 +172,12 @@ def test_no_retina_gets_no_result_unless_one_insists(tmp_path, capsys):
     for name, picture in pictures.items():
         assert read_image(tmp_path / f"out/{name}.png").shape == picture.shape
     assert not read_image(tmp_path / "out/black.png").any()
+
+
+@pytest.mark.parametrize("level", [2, 3, 5])
+def test_a_featureless_unlit_field_stays_dark(level):
+    frame = np.zeros((300, 300, 3), np.uint8)
+    cv2.circle(frame, (150, 150), 140, (level, level // 2, 0), -1)
+    photograph = Photograph(frame, insist=True)
+    assert Restorer().enhance(photograph).mean() < 2 * frame.mean()
+    assert photograph.flags[0].startswith("Deep shadow")

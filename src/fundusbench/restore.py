@@ -87,7 +87,7 @@ def guarded(change: Change, photograph: Photograph) -> Change:
     if (spoilt := overcorrected(view, output)).any():
         change = change.towards(change.from_around(spoilt, lost.field), feathered(spoilt, 6))
     if lost.shadow.any():  # it is brightened as the lit part is, so that it becomes no deeper than it was
-        lit = lost.field & (lost.light > LIT)
+        lit = lost.field & ~lost.shadow & (lost.light > LIT)
         gain = output[lit].sum() / view.image[lit].sum() if lit.any() else 1
         change = change.towards(exposure(max(gain, 1)), lost.shadow_weight())
     if lost.glare.any():

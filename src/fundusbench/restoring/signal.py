@@ -10,7 +10,7 @@ from fundusbench.data.filters import Floats, blurred, local_mean
 from fundusbench.data.images import Image
 from fundusbench.restoring.view import Region, View, distance_to, feathered, without_specks
 
-CLIPPED, DARK, BLACK = 248, 40, 1.5  # grey levels
+CLIPPED, DARK, UNLIT, BLACK = 248, 40, 6, 1.5  # grey levels
 SHADOW, VEILED, LIT = 0.3, 0.5, 0.75  # shares of the level that a tenth of the field exceeds
 PALE = 60  # grey levels above the field's median, in a pixel's darkest channel
 FLAT = 0.1  # grey levels of detail
@@ -69,6 +69,8 @@ def find_no_signal(view: View) -> NoSignal:
     redness = local_mean(cv2.subtract(red, green), field, 2)  # stray light fills a shadow with grey
     veiled = (light < VEILED) & (redness < 0.15 * np.percentile(redness[field], 75))
     shadow = without_specks(brightest < BLACK, 5) | flat_part(veiled | (light < SHADOW) & (brightest < DARK))
+    if brightest[field].max() < UNLIT and flat_part(field)[field].all():
+        shadow = field
     return NoSignal(without_specks(glare & field, 3), without_specks(shadow & field, 3), field, light)
 
 
