@@ -1,12 +1,7 @@
 # Scores the shipped weights at 256 px, on patients whom they have never seen. Name DeepDRiD under `folders`.
 size: 256
 split: {inputs: 500, targets: 500, validation: 40, test: 70, poor: 200, exact: false, unseen_by_shipped: true}
-methods: [shipped, guarded, identity, clahe]
-external:
-  guarded:
-    label: The same, through enhance
-    supervision: paired
-    enhance: fundusbench enhance --insist {input} {output}
+methods: [shipped, identity, clahe]
 seeds: [0]
 metrics: [ssim, psnr, audit, robustness, witness, grading]
 degradations: 0
