@@ -21,13 +21,16 @@ from fundusbench.stages.requests import Enhance
 from fundusbench.training import inference
 from fundusbench.training.checkpoint import load_released, load_trained, read_state
 
+NOT_OF_TEST_PATIENTS = ("unchanged", "real")  # the probes from validation, and those for the gallery
+
 
 def run(job: Job, request: Enhance) -> None:
     device, parts = torch.device(job.device), list(parts_in(job.inputs["images"]).values())
     if request.compressed:
         parts = [CompressedPart(part.folder) for part in parts]
     if request.seen:
-        patients = (row["patient"] for part in parts for row in part.rows)
+        tested = (part for part in parts if part.folder.name not in NOT_OF_TEST_PATIENTS)
+        patients = (row["patient"] for part in tested for row in part.rows)
         refuse_seen(request.method, request.seen, patients, job.output.name)
     torch.manual_seed(0)
     enhancer = build(request.method, request.settings, request.side)
