@@ -186,6 +186,18 @@ def test_released_weights_are_loaded_and_never_tested_on_their_patients(clinic, 
         run_here("runs/mixer/enhanced/clinic")
 
 
+def test_released_weights_may_know_the_validation_photographs_of_the_audit(clinic):
+    for name, text in examples("A method with released weights").items():
+        Path(name).write_text(text.replace('"eyeq"', '"clinic"'))
+    save_file({"mix.weight": torch.eye(3)[..., None, None], "mix.bias": torch.zeros(3)}, "mixer.safetensors")
+    manifest = read_rows(RESULTS / "data/clinic/manifest/manifest.csv")
+    Path("mixer_patients.txt").write_text(
+        "\n".join(row["patient"] for row in manifest if row["part"] != "test")
+    )
+    clinic_with(methods=["mixer"], metrics=["robustness"], judge={"samples": 16})
+    assert "runs/mixer/enhanced/probes" in run_here("runs/mixer/enhanced/probes")
+
+
 def test_the_shipped_row_is_the_shipped_network():
     assert len(list(contract.check(read_method("shipped"), {}, 64))) == 2
 
