@@ -96,7 +96,8 @@ def test_finished_models_and_half_done_checkpoints_carry_on(old, capsys):
     said = capsys.readouterr().err
     assert steps_taken() == 0 and weights() == before and len(before) == 2
     assert said.count("not trained again") == 5  # with TPOT's first phase, and S_N
-    assert pd.read_csv(RESULTS / "runs/toy.seed0/scores/scores.csv").equals(scores)
+    again = pd.read_csv(RESULTS / "runs/toy.seed0/scores/scores.csv")
+    pd.testing.assert_frame_equal(again, scores, rtol=1e-13, atol=0)  # SSIM's sums may run in another order
     assert not run_here(degradations=0)
 
     run_here("runs/toy.seed1/model", methods=["toy"], seeds=[1])
