@@ -10,15 +10,11 @@ from fundusbench.training.inference import resized
 
 from . import relight
 from ._filters import Gaussian, blurred
-from .relight import THUMBNAIL, coverage, enlarged, recolour
+from .relight import THUMBNAIL, coverage, relit
 
 MIRRORINGS = [(), (2,), (3,), (2, 3)]
 MILD, SEVERE = 0.05, 0.08  # the mean change of a photograph, where white is 1
 BROAD = Gaussian(19, 3.0)  # in cells of the colour field
-
-
-def relit(low: Tensor, field: Tensor, matrices: Tensor, offsets: Tensor) -> Tensor:
-    return recolour(low, enlarged(matrices, low.shape[-1])) + enlarged(offsets, low.shape[-1]) * field
 
 
 def severity(low: Tensor, lit: Tensor, field: Tensor) -> Tensor:
@@ -40,7 +36,8 @@ class Cautious(relight.Method):
 
     def enhance(self, low: Tensor, mask: Tensor | None = None) -> Tensor:
         """The detail branch removes spots, and so acts only where the lighting was bad too."""
+        low = low.contiguous()
         field = coverage(low)
         lit = relit(low, field, *self.colour_field(low, field))
         share = severity(low, lit, field)
-        return (lit.lerp(self.restore(low), share) if share.any() else lit).clamp(0, 1)
+        return (lit.lerp(self.with_detail(lit, low, field), share) if share.any() else lit).clamp(0, 1)

@@ -18,6 +18,7 @@ from .relight import Block
 BACKGROUND, WINDOW = 5.0, 10.0  # the σ of what is no detail, and of the region whose contrast is measured
 DARK = 8 / 255  # is added before a logarithm
 FAINTEST = 0.003  # the contrast of rounding to 8 bits
+WIDTH = 32  # of the network
 
 
 @full_precision
@@ -51,17 +52,17 @@ class Detail(NamedTuple):
 class SecondView(nn.Module):
     """From a photograph's `Detail`, the pattern of green in another."""
 
-    def __init__(self, width: int = 32) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(4, width, 4, 2, 1), Block(width))
+        self.stem = nn.Sequential(nn.Conv2d(4, WIDTH, 4, 2, 1), Block(WIDTH))
         self.coarse = nn.Sequential(
-            nn.Conv2d(width, 2 * width, 4, 2, 1),
-            Block(2 * width),
-            Block(2 * width),
-            nn.Conv2d(2 * width, 4 * width, 1),
+            nn.Conv2d(WIDTH, 2 * WIDTH, 4, 2, 1),
+            Block(2 * WIDTH),
+            Block(2 * WIDTH),
+            nn.Conv2d(2 * WIDTH, 4 * WIDTH, 1),
             nn.PixelShuffle(2),
         )
-        self.fine, self.head = Block(width), nn.Conv2d(width, 4, 3, padding=1)
+        self.fine, self.head = Block(WIDTH), nn.Conv2d(WIDTH, 4, 3, padding=1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 

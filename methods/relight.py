@@ -98,6 +98,12 @@ def enlarged(maps: Tensor, side: int) -> Tensor:
     return weights.T @ (maps.contiguous() @ weights)
 
 
+def relit(low: Tensor, field: Tensor, matrices: Tensor, offsets: Tensor) -> Tensor:
+    """`low` under a colour field."""
+    matrices, offsets = enlarged(matrices, low.shape[-1]), enlarged(offsets, low.shape[-1])
+    return recolour(low, matrices) + offsets * field
+
+
 def coverage(low: Tensor) -> Tensor:
     """How much of each pixel lies in the field of view, which is convex and has a black surround."""
     level = low.amax(1, keepdim=True)
@@ -146,8 +152,10 @@ class Method(Trainable):
     def restore(self, low: Tensor, mask: Tensor | None = None) -> Tensor:
         low = low.contiguous()
         field = self.field_of(low, mask)
-        matrices, offsets = (enlarged(maps, low.shape[-1]) for maps in self.colour_field(low, field))
-        lit = recolour(low, matrices) + offsets * field
+        return self.with_detail(relit(low, field, *self.colour_field(low, field)), low, field)
+
+    def with_detail(self, lit: Tensor, low: Tensor, field: Tensor) -> Tensor:
+        """`lit`, less its blur and spots."""
         if self.detail is None:
             return lit
         seen = lit.detach()
@@ -163,7 +171,7 @@ class Method(Trainable):
         return {"relight": Muon(self.parameters(), self.settings.learning_rate, self.settings.precision)}
 
     def schedule(self, fraction: float) -> float:
-        return min(0.05 + 30 * fraction, 1, 1.4 * (1 - fraction))
+        return trapezium(fraction)
 
     def updates(self, batch: Batch, progress: Progress) -> Iterator[Update]:
         low, clean = self.simulate(batch.clean, batch.mask)
@@ -171,6 +179,11 @@ class Method(Trainable):
         # Each image's own root: a slight error on a good photograph then counts as much as it should.
         error = (output - clean).flatten(1).norm(dim=1).mean() / clean[0].numel() ** 0.5
         yield "relight", {"error": error, "ssim": self.settings.lambda_ssim * (1 - ssim(output, clean))}
+
+
+def trapezium(fraction: float) -> float:
+    """A learning rate that warms up briefly, holds, and falls to 0."""
+    return min(0.05 + 30 * fraction, 1, 1.4 * (1 - fraction))
 
 
 def recolour(images: Tensor, matrices: Tensor) -> Tensor:

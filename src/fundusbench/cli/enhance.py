@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Lock
 
 import torch
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from fundusbench.cli.folders import Failures, photographs, real
@@ -20,7 +21,7 @@ from fundusbench.restore import SHIPPED, Photograph, Restorer, why_no_retina
 from fundusbench.util.files import checksum, fingerprint, replacing
 
 # Raise this when an input can give another result than before, so that earlier results are checked.
-EDITION = 3
+EDITION = 4
 
 
 class Ledger:
@@ -100,7 +101,8 @@ def enhance(
                 partial.write_bytes(content)
         return result != present
 
-    done = list(failures.survivors(process, [str(path) for path in targets]))
+    with threadpool_limits(1, "blas"):
+        done = list(failures.survivors(process, [str(path) for path in targets]))
     print(f"Enhanced {sum(done):,} into {destination}; {len(done) - sum(done):,} were there already")
     if review:
         review.write(failures)

@@ -1,6 +1,7 @@
 """What a method changed in a small crop, and applying that to the photograph's own pixels."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -17,7 +18,7 @@ from fundusbench.nn.tensors import to_tensor
 from fundusbench.restoring.photograph import Depth
 from fundusbench.restoring.view import SIDE, Region
 
-STRIP = 32  # rows at a time, so that the work stays in the processor's cache
+STRIP = 16  # rows at a time, so that the work stays in the processor's cache
 CELLS = 64  # the side of a map of gains that a guard has edited
 CPU = torch.device("cpu")
 
@@ -64,7 +65,7 @@ def exposure(gain: float) -> Change:
 def resampled(maps: Tensor, side: int) -> Tensor:
     if maps.shape[2:] == (side, side):
         return maps
-    return enlarging(maps.shape[2], side, 0, side) @ maps @ enlarging(maps.shape[3], side, 0, side).T
+    return enlarging(maps.shape[2], side) @ maps @ enlarging(maps.shape[3], side).T
 
 
 def recoloured(images: Tensor, gains: Tensor) -> Tensor:
@@ -80,17 +81,21 @@ def filled(sums: Tensor, known: Tensor) -> Tensor:
 
 
 def continued(maps: Tensor, known: Tensor) -> Tensor:
-    """Carry `maps` a few pixels past the field's rim, where they are mixed with the black surround."""
-    both = torch.cat([maps * known, known], 1).contiguous(memory_format=torch.channels_last)
-    sums, counts = F.avg_pool2d(both, 7, 1, 3).split([3, 1], 1)
+    """Carry one image's `maps` a few pixels past the rim, where they are mixed with the black surround."""
+    both = torch.cat([maps * known, known], 1)[0].permute(1, 2, 0).numpy()
+    around = torch.from_numpy(cv2.blur(both, (7, 7), borderType=cv2.BORDER_CONSTANT))
+    sums, counts = around.permute(2, 0, 1).split([3, 1])
     return maps.where(known, sums / counts.clamp_min(1e-6))
 
 
-def enlarging(cells: int, side: int, start: int, end: int) -> Tensor:
-    """Rows `start` to `end` of the matrix that resamples `cells` values to `side`."""
-    return F.interpolate(torch.eye(cells)[None, None], (side, cells), mode="bicubic", antialias=True)[
-        0, 0, start:end
-    ]
+def bicubic(maps: Tensor, height: int, width: int) -> Tensor:
+    return F.interpolate(maps[None].contiguous(), (height, width), mode="bicubic", antialias=True)[0]
+
+
+@lru_cache(maxsize=16)
+def enlarging(cells: int, side: int) -> Tensor:
+    """The matrix that resamples `cells` values to `side`."""
+    return bicubic(torch.eye(cells)[None], side, cells)[0]
 
 
 def apply(image: NDArray[Depth], field: Field, gains: Tensor, offsets: Tensor) -> NDArray[Depth]:
@@ -102,10 +107,16 @@ def apply(image: NDArray[Depth], field: Field, gains: Tensor, offsets: Tensor) -
     inside = field.frame_mask()[top:bottom, left:right]
 
     def strips(maps: Tensor) -> Iterator[Tensor]:
-        wide = maps @ enlarging(maps.shape[2], side, left - x, right - x).T
-        for down in enlarging(maps.shape[1], side, top - y, bottom - y).split(STRIP):
-            first, last = down.any(0).nonzero()[[0, -1], 0]
-            yield down[:, first : last + 1] @ wide[:, first : last + 1]
+        """The maps at the photograph's size. NumPy is far faster than torch at such thin products."""
+        wide = (
+            bicubic(maps, maps.shape[1], side)[..., left - x : right - x].transpose(0, 1).flatten(1).numpy()
+        )
+        down = enlarging(maps.shape[1], side)[top - y : bottom - y].numpy()
+        for start in starts:
+            weights = down[start : start + STRIP]
+            first, last = np.flatnonzero(weights.any(0))[[0, -1]]
+            strip = weights[:, first : last + 1] @ wide[first : last + 1]
+            yield torch.from_numpy(strip).view(len(strip), len(maps), -1).transpose(0, 1)
 
     starts = range(0, len(pixels), STRIP)
     for start, matrices, levels in zip(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
+from fundusbench.methods._cautious import MIRRORINGS
 from fundusbench.methods.relight import THUMBNAIL
 
 from fundusbench.data.arrays import Part, streamed, write_arrays
@@ -43,7 +44,7 @@ def stored(folder: Path, files: Sequence[Path], size: int, degraded: bool = Fals
 def clean_batches(part: Part, count: int) -> Callable[[int], Batch]:
     def batch(step: int) -> Batch:
         chosen = shuffled(len(part), 0, step, count)
-        sides = [(), (2,), (3,), (2, 3)][step % 4]
+        sides = MIRRORINGS[step % len(MIRRORINGS)]
         clean, mask = (to_tensor(part[name][chosen], DEVICE).flip(sides) for name in ("clean", "mask"))
         if margin := (0, 0, 0, 5, 8)[step % 5] * (clean.shape[-1] == THUMBNAIL):  # the frame cuts the field
             clean, mask = (resized(x[..., margin:-margin, margin:-margin], THUMBNAIL) for x in (clean, mask))

@@ -8,6 +8,7 @@ import torch
 from fundusbench.methods._muon import Muon
 from fundusbench.methods._second_view import WINDOW, Detail, SecondView, local_mean
 from fundusbench.methods._simulation import uniform
+from fundusbench.methods.relight import trapezium
 from torch import Tensor
 from torch.optim import Optimizer
 
@@ -69,7 +70,7 @@ class Revealing(Learner[Views]):
         return {"reveal": Muon(self.parameters(), 3e-3, "auto")}
 
     def schedule(self, fraction: float) -> float:
-        return min(0.05 + 30 * fraction, 1, 1.4 * (1 - fraction))
+        return trapezium(fraction)
 
     def updates(self, batch: Views, progress: Progress) -> Iterator[Update]:
         """Drawn lesions go into both views, so that it does not take every spot for dust."""
