@@ -9,6 +9,7 @@ from typing import cast
 import cv2
 import numpy as np
 
+from fundusbench.data.filters import blurred
 from fundusbench.data.images import Image
 
 Window = tuple[slice, slice]
@@ -23,7 +24,7 @@ def local_contrast(image: np.ndarray, side: int | None = None) -> Image:
     Enlarged vessels are faint beside the lighting. On raw colours, some seeds never learn to find any.
     """
     levels = image.astype(np.float32)
-    detail = levels - cv2.GaussianBlur(levels, (0, 0), (side or len(image)) / LIGHTING)
+    detail = levels - blurred(levels, (side or len(image)) / LIGHTING)
     return (128 + 4 * detail).round().clip(0, 255).astype(np.uint8)
 
 
