@@ -37,7 +37,7 @@ def trials(arguments: argparse.Namespace, worker: Worker, report: Report, folder
     """Adds each result to `report`, and then yields it as a line of progress."""
     methods, simulated = arguments.methods, arguments.simulated
 
-    def run(part: str, trial: Callable[[], machine.Result]) -> machine.Result | Missing:
+    def run[Result](part: str, trial: Callable[[], Result]) -> Result | Missing:
         return worker.run(partial(machine.on_gpu, simulated, trial), SHARES[part] * 60 * arguments.minutes)
 
     def timed(part: str, name: str, variant: speed.Variant) -> str:

@@ -4,18 +4,15 @@ import os
 import platform
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TypeVar
 
 import torch
 
 from benchmarks.simulated_gpu import simulated_gpu
 
-Result = TypeVar("Result")
-
 THREADS = 4  # as in the `paper` preset
 
 
-def on_gpu(simulated: bool, trial: Callable[[], Result]) -> Result:
+def on_gpu[Result](simulated: bool, trial: Callable[[], Result]) -> Result:
     torch.set_num_threads(min(THREADS, int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))))
     torch.set_flush_denormal(True)
     with simulated_gpu() if simulated else nullcontext():

@@ -6,9 +6,6 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 LEAST_SECONDS = 2  # worth starting a trial with
 
@@ -28,7 +25,7 @@ class Worker:
         self.deadline = deadline  # by `time.monotonic`
         self.pool: ProcessPoolExecutor | None = None
 
-    def run(self, trial: Callable[[], Result], most_seconds: float) -> Result | Missing:
+    def run[Result](self, trial: Callable[[], Result], most_seconds: float) -> Result | Missing:
         seconds = min(most_seconds, self.deadline - time.monotonic())
         if seconds < LEAST_SECONDS:
             return Missing("no time was left", failed=False)

@@ -20,7 +20,7 @@ from fundusbench.method import Enhancer, build, place
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.plugins import discovery
 from fundusbench.restoring.change import CPU, Change, apply, continued, exposure, recoloured
-from fundusbench.restoring.photograph import Depth, Photograph
+from fundusbench.restoring.photograph import Photograph, Sample
 from fundusbench.restoring.reflections import overcorrected, without_glints
 from fundusbench.restoring.retina import why_no_retina
 from fundusbench.restoring.signal import LIT
@@ -44,11 +44,11 @@ class Restorer:
         # A method that draws noise takes turns with the one generator, so that its results repeat.
         self.turn = None if before.equal(torch.get_rng_state()) else Lock()
 
-    def __call__(self, image: NDArray[Depth]) -> NDArray[Depth]:
+    def __call__[Depth: Sample](self, image: NDArray[Depth]) -> NDArray[Depth]:
         return self.enhance(Photograph(image))
 
     @torch.no_grad()
-    def enhance(self, photograph: Photograph[Depth]) -> NDArray[Depth]:
+    def enhance[Depth: Sample](self, photograph: Photograph[Depth]) -> NDArray[Depth]:
         image, field = photograph.pixels, photograph.field
         result = apply(image, field, *guarded(self.change(photograph), photograph))
         if not np.ptp(image[::16, ::16], axis=2).any():  # a red-free photograph has no colour to restore

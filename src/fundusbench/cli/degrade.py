@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fundusbench.cli.folders import Failures, photographs, real
+from fundusbench.cli.folders import Failures, photographs
 from fundusbench.data.degradation.cofenet import CODES, Draws, draw, render
 from fundusbench.data.field import read_cropped
 from fundusbench.data.images import Image, read_image, write_png
@@ -83,11 +83,11 @@ def degrade(source: Path, destination: Path, seed: int, code: str, bits: int | N
 def outside(files: dict[str, Path], source: Path, destination: Path) -> dict[str, Path]:
     """`files` without the outputs of an earlier call. Any other file that could be overwritten is refused."""
     kept = dict(files)
-    for folder in (real(destination / name) for name in ("clean", "degraded")):
+    for folder in ((destination / name).resolve() for name in ("clean", "degraded")):
         for image, path in files.items():
-            if (place := real(path)).is_relative_to(folder):
+            if (place := path.resolve()).is_relative_to(folder):
                 ours = (destination / "draws" / place.relative_to(folder)).with_suffix(".json").exists()
-                if not ours or path.is_symlink() or real(source).is_relative_to(folder):
+                if not ours or path.is_symlink() or source.resolve().is_relative_to(folder):
                     raise BenchError(
                         f"{path} lies where the outputs go: choose another folder than {destination}"
                     )

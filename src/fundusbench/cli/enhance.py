@@ -11,7 +11,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from fundusbench.cli.folders import Failures, photographs, real
+from fundusbench.cli.folders import Failures, photographs
 from fundusbench.cli.review import Review, Setting, check_page
 from fundusbench.data.formats.encoding import encode
 from fundusbench.data.images import naming, read_pixels
@@ -57,7 +57,7 @@ def enhance(
     failures = Failures()
     folder, targets = plan(source, destination, failures)
     ledger, torch_threads = Ledger(folder), torch.get_num_threads()
-    inputs = {real(path) for path in targets}
+    inputs = {path.resolve() for path in targets}
     torch.set_num_threads(1 if len(targets) > 1 else torch_threads)  # several photographs fill the cores
     restore, model = Restorer(weights or SHIPPED), checksum(weights or SHIPPED)
     review = Review(page, Setting(source, folder, weights, model)) if page else None
@@ -65,7 +65,7 @@ def enhance(
     def process(name: str) -> bool:
         """Whether there was anything left to do."""
         path, target = Path(name), targets[Path(name)]
-        if real(target) in inputs:
+        if target.resolve() in inputs:
             raise BenchError(f"{path}: its result would overwrite the input {target}")
         present = checksum_of(target) if os.path.lexists(target) else None
         if present and present not in ledger.results:
@@ -117,7 +117,7 @@ def plan(source: Path, destination: Path, failures: Failures) -> tuple[Path, dic
     if destination.exists() and not destination.is_dir():
         raise BenchError(f"{destination} is a file: give a folder for the results")
     root = source.parent if source.is_file() else source
-    if real(destination) == real(root):
+    if destination.resolve() == root.resolve():
         raise BenchError(f"the results would overwrite the inputs: choose another folder than {destination}")
     files = without_results(photographs(source, failures).values(), source)
     return destination, {path: destination / path.relative_to(root) for path in files}

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -17,18 +16,6 @@ from fundusbench.util.explain import explain
 MOST_THREADS = 8  # each holds a decoded photograph or two
 LIKE_TEXT = ("BMP", "PPM")  # their signatures, such as "BM" and "P1", also begin tables and notes
 
-Result = TypeVar("Result")
-
-
-def cores() -> int:
-    """Those that this process may use, which on a cluster is fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def real(path: Path) -> Path:
-    """`Path.resolve`, which before Python 3.13 fails on a link to itself."""
-    return Path(os.path.realpath(path))
-
 
 class Failures:
     def __init__(self) -> None:
@@ -39,14 +26,14 @@ class Failures:
         self.messages.append(message)
         tqdm.write(f"Skipped: {message}", sys.stderr)
 
-    def survivors(self, work: Callable[[str], Result], images: Collection[str]) -> Iterator[Result]:
+    def survivors[Result](self, work: Callable[[str], Result], images: Collection[str]) -> Iterator[Result]:
         def attempt(image: str) -> Result | Exception:
             try:
                 return work(image)
             except (BenchError, OSError) as error:
                 return error
 
-        results = streamed(attempt, images, min(cores(), MOST_THREADS))
+        results = streamed(attempt, images, min(os.process_cpu_count() or 1, MOST_THREADS))
         for result in tqdm(results, total=len(images), unit="image", disable=None, leave=False):
             if isinstance(result, Exception):
                 self.add(explain(result))

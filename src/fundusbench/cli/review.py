@@ -19,7 +19,7 @@ import jinja2
 import numpy as np
 import PIL.Image
 
-from fundusbench.cli.folders import Failures, real
+from fundusbench.cli.folders import Failures
 from fundusbench.data.formats.identify import format_of
 from fundusbench.data.images import Image, read_image, write_png
 from fundusbench.errors import BenchError
@@ -102,7 +102,7 @@ class Review:
             name = hashlib.sha256(repr(image.shape).encode() + image.tobytes()).hexdigest()[:32]
             if not (path := self.setting.results / COPIES / f"{name}.png").exists():
                 write_png(path, image)
-        return quote(os.fsencode(os.path.relpath(real(path), real(self.page.parent))))
+        return quote(os.fsencode(os.path.relpath(path.resolve(), self.page.parent.resolve())))
 
     def write(self, failures: Failures) -> None:
         template = jinja2.Template((PACKAGE / "cli/review.html").read_text(encoding="utf-8"), autoescape=True)

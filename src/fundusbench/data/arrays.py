@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from fundusbench.util.files import read_rows
 
 COLUMNS = ("image", "patient", "quality", "grade")  # of images.csv
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Part:
@@ -56,7 +53,9 @@ def write_arrays(folder: Path, count: int, entries: Iterable[Mapping[str, NDArra
                 files[name].write(array.tobytes())
 
 
-def streamed(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def streamed[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
     """`map` on several threads, never more than a few results ahead of its reader."""
     waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:

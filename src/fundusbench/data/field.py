@@ -162,7 +162,7 @@ def _lobes(lit: NDArray[np.bool_]) -> Iterator[list[NDArray[np.bool_]]]:
         cores = (depth > share * depth.max()).astype(np.uint8)
         if cv2.connectedComponents(cores)[0] > 2:  # the background counts as one
             _, nearest = cv2.distanceTransformWithLabels(1 - cores, cv2.DIST_L2, 5)
-            parts = nearest.repeat(4, axis=0).repeat(4, axis=1)[: lit.shape[0], : lit.shape[1]]
+            parts = nearest.astype(int).repeat(4, axis=0).repeat(4, axis=1)[: lit.shape[0], : lit.shape[1]]
             yield [lit & (parts == part) for part in np.argsort(np.bincount(parts[lit]))[-2:]]
 
 
@@ -174,7 +174,7 @@ def _are_two_eyes(*lobes: NDArray[np.bool_]) -> bool:
         return False
     masks = [field.frame_mask() > 0 for field in fields]
     filled = min((lobe & mask).sum() / (lobe | mask).sum() for lobe, mask in zip(lobes, masks, strict=True))
-    shared = (masks[0] & masks[1]).sum() / max(1, min(mask.sum() for mask in masks))
+    shared = (masks[0] & masks[1]).sum() / max(1, min(int(mask.sum()) for mask in masks))
     sides = [np.subtract(field.box[2:], field.box[:2]) for field in fields]
     return bool(filled > 0.9 and shared < 0.25 and all(side.max() < 2 * side.min() for side in sides))
 

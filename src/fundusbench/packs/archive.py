@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from fundusbench.errors import BenchError
 from fundusbench.packs.contents import CONTENTS, FORMAT, Contents
@@ -18,8 +18,6 @@ MOST_MEMBERS = 50_000
 TEXT_LIMITS, WEIGHTS_LIMITS = (50, 500), (4_000, 50_000)
 MOST_READ = 2_000  # megabytes, in which an index counts for each file of scores that it serves
 PIECE = 2**20
-
-Valid = TypeVar("Valid")
 
 
 class Pack:
@@ -100,7 +98,7 @@ class Pack:
             raise BenchError(f"{self.path} has format {version}: upgrade fundusbench to read it")
         return self.checked(Contents, values, CONTENTS)
 
-    def checked(self, model: type[Valid], values: object, name: str) -> Valid:
+    def checked[Valid](self, model: type[Valid], values: object, name: str) -> Valid:
         try:
             return validate(model, values, name)
         except BenchError as error:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -36,7 +36,6 @@ PLACEHOLDERS = {
 ALL = "all"
 LARGEST = 512  # images are degraded at this size
 
-Item = TypeVar("Item")
 Name = Annotated[str, Field(pattern=f"^{NAME.pattern}$")]
 
 
@@ -46,7 +45,7 @@ def listed(value: Any) -> Any:
     return [item for place, item in enumerate(items) if item not in items[:place]]
 
 
-Several = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
+type Several[Item] = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
 
 
 Size = Annotated[int, Field(ge=32, le=LARGEST, multiple_of=16)]

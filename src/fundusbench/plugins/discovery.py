@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -25,11 +25,9 @@ ENTRY_POINTS = {MethodMeta: "Method", MetricMeta: "score", TaskMeta: "evaluate",
 # Built-in methods that `others` leaves out, so that an upgrade adds no row and no training to a config.
 ONLY_BY_NAME = ("scrnet", "gfenet", "pcenet", "isecret", "led", "local_mean", "shipped")
 
-Declared = TypeVar("Declared", bound=Meta, covariant=True)
-
 
 @dataclass(frozen=True)
-class Plugin(Generic[Declared]):
+class Plugin[Declared: Meta]:
     name: str
     path: Path
     module: str
@@ -73,7 +71,9 @@ def found_yaml(folder: str) -> dict[str, Path]:
     return found(folder, ".yaml", ".yml")
 
 
-def read(folder: str, name: str, kind: Callable[[object], type[Declared]]) -> Plugin[Declared]:
+def read[Declared: Meta](
+    folder: str, name: str, kind: Callable[[object], type[Declared]]
+) -> Plugin[Declared]:
     path = found(folder)[name]
     if not (NAME.fullmatch(name) and (module := read_module(f"fundusbench.{folder}.{name}"))):
         raise BenchError(f"{path}: rename it, using only lower-case letters, digits and _")
@@ -134,10 +134,7 @@ def read_measurement(name: str) -> Plugin[MetricMeta | TaskMeta | SetScoreMeta]:
     return plugin
 
 
-Chosen = TypeVar("Chosen")
-
-
-def choose(
+def choose[Chosen](
     kind: str,
     names: list[str],
     known: list[str],

@@ -15,7 +15,7 @@ from fundusbench.data.field import Field
 from fundusbench.data.filters import Floats
 from fundusbench.data.images import Image
 from fundusbench.nn.tensors import to_tensor
-from fundusbench.restoring.photograph import Depth
+from fundusbench.restoring.photograph import Sample
 from fundusbench.restoring.view import SIDE, Region
 
 STRIP = 16  # rows at a time, so that the work stays in the processor's cache
@@ -98,7 +98,9 @@ def enlarging(cells: int, side: int) -> Tensor:
     return bicubic(torch.eye(cells)[None], side, cells)[0]
 
 
-def apply(image: NDArray[Depth], field: Field, gains: Tensor, offsets: Tensor) -> NDArray[Depth]:
+def apply[Depth: Sample](
+    image: NDArray[Depth], field: Field, gains: Tensor, offsets: Tensor
+) -> NDArray[Depth]:
     """Within the field, each pixel becomes its own matrix times its colour, plus its own offset."""
     (left, top, right, bottom), (x, y, side) = field.box, field.square
     left, top, right, bottom = max(left, x), max(top, y), min(right, x + side), min(bottom, y + side)

@@ -1,7 +1,5 @@
 """A photograph, with what is known of it before any method has seen it."""
 
-from typing import Generic, TypeVar
-
 import cv2
 import numpy as np
 import torch
@@ -20,10 +18,11 @@ NARROWEST = 8  # a frame's long side over its short one. The crop is a square on
 VERY_DARK = 16  # a grey level that less than a tenth of such a frame exceeds
 FLAGGED = {"Glare": 0.02, "Deep shadow": 0.01}  # shares of the field. A clipped optic cup is smaller.
 
-Depth = TypeVar("Depth", bound=np.uint8 | np.uint16)
+
+type Sample = np.uint8 | np.uint16
 
 
-class Photograph(Generic[Depth]):
+class Photograph[Depth: Sample]:
     """From an H×W×3 array of 8-bit or 16-bit RGB. With `insist`, a frame without a field is all field."""
 
     def __init__(self, pixels: NDArray[Depth], insist: bool = False) -> None:

@@ -29,7 +29,7 @@ class NoSignal:
     @property
     def shares(self) -> tuple[float, float]:
         """Of the field: lost to glare, and lost to shadow."""
-        area = max(self.field.sum(), 1)
+        area = max(int(self.field.sum()), 1)
         return float(self.glare.sum() / area), float(self.shadow.sum() / area)
 
     def glare_weight(self, before: Image, after: Image) -> Floats:

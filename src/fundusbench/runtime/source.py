@@ -80,7 +80,7 @@ def bound_names(statement: ast.stmt) -> list[str]:
     match statement:
         case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Assign([ast.Name(name)]):
             return [name]
-        case ast.AnnAssign(ast.Name(name)) | ast.AugAssign(ast.Name(name)):
+        case ast.AnnAssign(ast.Name(name)) | ast.AugAssign(ast.Name(name)) | ast.TypeAlias(ast.Name(name)):
             return [name]
         case ast.Assign([ast.Tuple(targets)]) if all(isinstance(each, ast.Name) for each in targets):
             return [ast.unparse(each) for each in targets]

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
 
 from fundusbench.packs.contents import REMARKS
 from fundusbench.report.layout import ImageSet, Layout, Row
@@ -10,8 +9,6 @@ from fundusbench.report.tables import Tables
 from fundusbench.runtime.job import Job
 from fundusbench.runtime.models import read_model
 from fundusbench.stages.requests import Publish
-
-Item = TypeVar("Item", Row, ImageSet)
 
 
 def run(job: Job, request: Publish) -> None:
@@ -29,7 +26,7 @@ def with_declarations(results: Path, request: Publish) -> Layout:
     And of how a pack's training data, judge or registration differ from those here.
     """
 
-    def remarked(item: Item) -> Item:
+    def remarked[Item: (Row, ImageSet)](item: Item) -> Item:
         remarks = [
             f"{subject} was trained before an edit to its code that was declared harmless ({edit.reason})."
             for name, subject in item.models.items()

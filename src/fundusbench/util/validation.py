@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -12,7 +12,6 @@ from pydantic import TypeAdapter, ValidationError
 from fundusbench.errors import BenchError
 from fundusbench.util.files import read_text
 
-Valid = TypeVar("Valid")
 WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(_\d{3})+|0x[\da-fA-F]+|0b[01]+)")
 
 
@@ -44,7 +43,7 @@ Loader.add_implicit_resolver(
 )
 
 
-def validate(model: type[Valid], values: Any, where: str) -> Valid:
+def validate[Valid](model: type[Valid], values: Any, where: str) -> Valid:
     try:
         return TypeAdapter(model).validate_python(values)
     except ValidationError as error:
