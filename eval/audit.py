@@ -102,8 +102,8 @@ def audit(evaluation: Evaluation, find_vessels: Callable[[Image], Mask]) -> Scor
         )
         kinds = lesions["sites"][index]
         scores = {
-            "vessels_lost": ratio(lost.sum(), centreline.sum()),
-            "vessels_invented": ratio(invented.sum(), centreline.sum()),
+            "vessels_lost": ratio(lost.sum(), centreline.sum()),  # type: ignore[arg-type]
+            "vessels_invented": ratio(invented.sum(), centreline.sum()),  # type: ignore[arg-type]
             # How much of the planted pattern is in the change that planting made to the output.
             "dark_lesions": ratio((shown * planted)[kinds == DARK].sum(), (planted**2)[kinds == DARK].sum()),
             "bright_lesions": ratio(
@@ -122,4 +122,4 @@ def share_returned(gaps: Image, gapped: Mask, returned: Mask) -> float:
     """Of the numbered stretches of centreline that erasing did hide, the share that is half back or more."""
     stretches = (gaps == number for number in np.unique(gaps[gaps > 0]))
     back = [returned[stretch].mean() >= 0.5 for stretch in stretches if gapped[stretch].mean() < 0.25]
-    return ratio(sum(back), len(back))
+    return ratio(sum(back), len(back))  # type: ignore[arg-type]

@@ -124,9 +124,9 @@ COLOUR = {
     "dicom planar": planar_dicom,
     "dicom palette": palette_dicom,
     "dicom RLE 16": dicom(16, uid.RLELossless),
-    "dicom lossless JPEG": dicom(8, uid.JPEGLosslessSV1, imagecodecs.jpeg8_encode, **LOSSLESS_JPEG),
+    "dicom lossless JPEG": dicom(8, uid.JPEGLosslessSV1, imagecodecs.jpeg_encode, **LOSSLESS_JPEG),
     "dicom lossless JPEG 12": dicom(
-        12, uid.JPEGLossless, imagecodecs.jpeg8_encode, bitspersample=12, **LOSSLESS_JPEG
+        12, uid.JPEGLossless, imagecodecs.jpeg_encode, bitspersample=12, **LOSSLESS_JPEG
     ),
     "dicom JPEG-LS": dicom(8, uid.JPEGLSLossless, imagecodecs.jpegls_encode),
     "dicom JPEG-LS 16": dicom(16, uid.JPEGLSLossless, imagecodecs.jpegls_encode),
@@ -147,6 +147,6 @@ GREY = {
     "dicom 10": dicom(10, colours="MONOCHROME2"),
     "dicom 12 negative": lambda path, grey: write_dicom(path, 4095 - scaled(grey, 12), "MONOCHROME1", 12),
     "dicom lossless JPEG 16": dicom(
-        16, uid.JPEGLosslessSV1, imagecodecs.jpeg8_encode, "MONOCHROME2", lossless=True, bitspersample=16
+        16, uid.JPEGLosslessSV1, imagecodecs.jpeg_encode, "MONOCHROME2", lossless=True, bitspersample=16
     ),
 }

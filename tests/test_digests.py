@@ -122,6 +122,19 @@ def test_edits_that_can(edit):
     assert digest(edit) != digest()
 
 
+def test_a_setting_may_have_a_type_alias():
+    head = """
+from typing import Literal
+type Mode = Literal["fast", "slow"]
+class Settings(TrainingSettings):
+    mode: Mode = "slow"
+"""
+    digest(("mine.py", "class Settings(TrainingSettings):\n", head))
+    assert read_method("mine").settings({"mode": "fast"})["mode"] == "fast"
+    with pytest.raises(BenchError, match="'fast' or 'slow'"):
+        read_method("mine").settings({"mode": "medium"})
+
+
 def test_a_constant_or_an_enum_may_be_a_default():
     head = """
 import enum, math

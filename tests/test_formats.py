@@ -133,6 +133,16 @@ def test_colour_profiles_are_honoured(path, kind):
     assert error(adobe, RGB).mean() > 6 and error(read_image(path), RGB).mean() < 0.7
 
 
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 16}, {"tile": (32, 32)}])
+def test_a_deep_tiff_whose_strip_is_too_short_is_refused(path, layout):
+    tifffile.imwrite(path, scaled(RGB, 16), compression="lzw", **layout)
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        counts = file.pages[0].tags["TileByteCounts" if "tile" in layout else "StripByteCounts"]
+        counts.overwrite((counts.value[0] // 2, *counts.value[1:]))
+    with pytest.raises(BenchError, match="damaged"):
+        read_image(path)
+
+
 def test_profiles_of_grey_pictures(path):
     grey = RGB[..., 1]
     path.write_bytes(pillow_bytes(grey, "PNG", icc_profile=ADOBE))  # left over from the colour original

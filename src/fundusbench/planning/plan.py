@@ -222,9 +222,9 @@ class Plan:
         return fingerprint(sorted(self.checksums.of(path) for path in files_of(plugin, settings)))
 
 
-def of_kind(
-    kind: type[discovery.Declared], plugins: Iterable[Plugin[Meta]]
-) -> Iterator[Plugin[discovery.Declared]]:
+def of_kind[Declared: Meta](
+    kind: type[Declared], plugins: Iterable[Plugin[Meta]]
+) -> Iterator[Plugin[Declared]]:
     for each in plugins:
         if isinstance(each.meta, kind):
             yield Plugin(each.name, each.path, each.module, each.meta, each.settings_class)

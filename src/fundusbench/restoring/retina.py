@@ -69,7 +69,7 @@ def measure(view: View, judged: Region) -> Looks:
     energy, direction = across**2 + down**2, np.arctan2(down, across)
     return Looks(
         edges=float(np.percentile(steps / level, 98)),
-        texture=float(cv2.absdiff(grey, ground)[judged].mean() / np.median(level)),
+        texture=float(cv2.absdiff(grey, ground)[judged].mean()) / float(np.median(level)),
         alignment=float(abs(np.mean(energy * np.exp(4j * direction))) / (energy.mean() + 1e-6)),
         blue=float(np.mean(cv2.subtract(blue, cv2.max(red, green))[judged] > 60)),
     )

@@ -57,7 +57,7 @@ class Crop(NamedTuple):
 def shuffled(count: int, seed: int, step: int, batch_size: int, order: int = 0) -> NDArray[np.int64]:
     """The indices of batch `step`, when every epoch visits all `count` images in a new order."""
     epochs, places = np.divmod(np.arange(batch_size) + step * batch_size, count)
-    orders = {epoch: np.random.default_rng([seed, order, epoch]).permutation(count) for epoch in set(epochs)}
+    orders = {epoch: np.random.default_rng([seed, order, epoch]).permutation(count) for epoch in set(epochs)}  # type: ignore[arg-type]
     return np.array([orders[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
 
 

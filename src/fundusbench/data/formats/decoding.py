@@ -138,7 +138,7 @@ def _jpeg2000(path: Path, picture: ImageFile) -> Stored:
     if picture.mode in ("P", "PA", "CMYK"):
         return _by_pillow(picture)
     content = path.read_bytes()
-    samples = np.atleast_3d(imagecodecs.jpeg2k_decode(content))  # applies a colour profile itself
+    samples = np.atleast_3d(imagecodecs.jpeg2k_decode(content, applyicc=True))
     bits = pydicom.pixels.utils.get_j2k_parameters(content).get("precision", 8 * samples.itemsize)
     return Stored(samples[..., : 3 if samples.shape[2] > 2 else 1], 2**bits - 1)
 

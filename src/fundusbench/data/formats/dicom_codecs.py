@@ -41,12 +41,12 @@ def _jpeg(frame: bytes, runner: DecodeRunner) -> NDArray:
     if runner.transfer_syntax in LOSSY_JPEG and runner.bits_stored == 8:
         decode_strictly(frame, "GRAY", (1, 1))  # imagecodecs would pass over damage
     if runner.samples_per_pixel == 1:
-        return imagecodecs.jpeg8_decode(frame)
+        return imagecodecs.jpeg_decode(frame)
     # The frame need not say what its channels are, and libjpeg would guess. It converts no lossless frame.
     if runner.transfer_syntax in LOSSY_JPEG and runner.photometric_interpretation.startswith("YBR_FULL"):
         runner.set_option("photometric_interpretation", "RGB")
-        return imagecodecs.jpeg8_decode(frame, colorspace="YCbCr", outcolorspace="RGB")
-    return imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")
+        return imagecodecs.jpeg_decode(frame, colorspace="YCbCr", outcolorspace="RGB")
+    return imagecodecs.jpeg_decode(frame, colorspace="RGB", outcolorspace="RGB")
 
 
 for each in SYNTAXES:

@@ -1,10 +1,15 @@
 """A TIFF's pages, and its samples where they have more than 8 bits."""
 
+import logging
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from fundusbench.data.formats.stored import Stored, check_pages, check_size, upright
@@ -35,10 +40,24 @@ def only_page(path: Path) -> Iterator[TiffPage]:
         yield page
 
 
+def whole_samples(page: TiffPage) -> NDArray:
+    """tifffile fills what is missing from a strip with black, and at most logs an error."""
+    errors, log, reader = BufferingHandler(sys.maxsize), logging.getLogger("tifffile"), threading.get_ident()
+    errors.addFilter(lambda record: record.thread == reader and record.levelno >= logging.ERROR)
+    log.addHandler(errors)
+    try:
+        samples = page.asarray(maxworkers=1)
+    finally:
+        log.removeHandler(errors)
+    if errors.buffer or np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
+        raise BenchError("cannot be read: damaged or cut off (some of its pixels are missing)")
+    return samples
+
+
 def read_deep(page: TiffPage) -> Stored:
     if (colours := PHOTOMETRIC(page.photometric)) not in CHANNELS:
         raise BenchError(f"a {page.bitspersample}-bit TIFF in {colours.name} cannot be read: save it as RGB")
-    samples = page.asarray(maxworkers=1)
+    samples = whole_samples(page)
     samples = np.moveaxis(samples, page.axes.index("S"), 2) if "S" in page.axes else samples[..., None]
     samples = upright(samples[..., : CHANNELS[colours]], page.tags.valueof("Orientation"))
     white = 1 if samples.dtype.kind == "f" else 2 ** min(int(np.max(page.bitspersample)), 16) - 1
