@@ -1,4 +1,4 @@
-"""Features by the frozen DINOv2-small (Oquab et al.), built from torch's own transformer layers."""
+"""Features by the frozen DINOv2-small (Oquab et al.)."""
 
 import numpy as np
 import torch
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fundusbench.nn import pretrained
+from fundusbench.nn.pointwise import Linear
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.precision import disable_tf32
 from fundusbench.task import Images
@@ -43,7 +44,7 @@ class Dinov2(nn.Module):
         self.norm.load_state_dict(under("layernorm.", weights))
         depth = sum(key.endswith("norm1.bias") for key in weights)
         self.blocks = nn.Sequential(
-            *(block(under(f"encoder.layer.{each}.", weights)) for each in range(depth))
+            *(Block(under(f"encoder.layer.{each}.", weights)) for each in range(depth))
         )
 
     def forward(self, images: Tensor) -> Tensor:
@@ -57,26 +58,36 @@ class Dinov2(nn.Module):
         return self.norm(self.blocks(torch.cat([token, (patches + grid).flatten(2).mT], 1)))
 
 
-def block(weights: dict[str, Tensor]) -> nn.Module:
-    """Each branch's scale is folded into its last linear map."""
-    hidden, width = weights["mlp.fc1.weight"].shape
-    layer = nn.TransformerEncoderLayer(
-        width, width // HEAD_WIDTH, hidden, 0, "gelu", 1e-6, batch_first=True, norm_first=True, device="meta"
-    )
-    state: dict[str, Tensor] = {}
-    for end in ("weight", "bias"):
-        maps = [weights[f"attention.attention.{name}.{end}"] for name in ("query", "key", "value")]
-        first, second = (weights[f"layer_scale{each}.lambda1"].diag() for each in (1, 2))
-        state |= {
-            f"self_attn.in_proj_{end}": torch.cat(maps),
-            f"self_attn.out_proj.{end}": first @ weights[f"attention.output.dense.{end}"],
-            f"linear1.{end}": weights[f"mlp.fc1.{end}"],
-            f"linear2.{end}": second @ weights[f"mlp.fc2.{end}"],
-            f"norm1.{end}": weights[f"norm1.{end}"],
-            f"norm2.{end}": weights[f"norm2.{end}"],
-        }
-    layer.load_state_dict(state, assign=True)
-    return layer
+class Block(nn.Module):
+    """A transformer layer. Each branch's scale is folded into its last linear map."""
+
+    def __init__(self, weights: dict[str, Tensor]) -> None:
+        super().__init__()
+        hidden, width = weights["mlp.fc1.weight"].shape
+        with torch.device("meta"):
+            self.norm1, self.norm2 = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)
+            self.qkv, self.project = Linear(width, 3 * width), Linear(width, width)
+            self.widen, self.narrow = Linear(width, hidden), Linear(hidden, width)
+        state: dict[str, Tensor] = {}
+        for end in ("weight", "bias"):
+            maps = [weights[f"attention.attention.{name}.{end}"] for name in ("query", "key", "value")]
+            first, second = (weights[f"layer_scale{each}.lambda1"].diag() for each in (1, 2))
+            state |= {
+                f"qkv.{end}": torch.cat(maps),
+                f"project.{end}": first @ weights[f"attention.output.dense.{end}"],
+                f"widen.{end}": weights[f"mlp.fc1.{end}"],
+                f"narrow.{end}": second @ weights[f"mlp.fc2.{end}"],
+                f"norm1.{end}": weights[f"norm1.{end}"],
+                f"norm2.{end}": weights[f"norm2.{end}"],
+            }
+        self.load_state_dict(state, assign=True)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        heads = self.qkv(self.norm1(tokens)).unflatten(2, (3, -1, HEAD_WIDTH))
+        query, key, value = heads.permute(2, 0, 3, 1, 4)
+        attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        tokens = tokens + self.project(attended)
+        return tokens + self.narrow(F.gelu(self.widen(self.norm2(tokens))))
 
 
 def under(prefix: str, weights: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from importlib.resources import files
 
 import lpips
 import numpy as np
@@ -28,7 +29,10 @@ def network(device: torch.device) -> lpips.LPIPS:
     weights = pretrained.load("vgg16")
     # `pnet_rand` only stops a download, since the trunk is replaced at once.
     with warnings.catch_warnings(action="ignore"):
-        model = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        model = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+    # The package's file of channel weights is too old for torch's safe loader. It is as trusted as its code.
+    with (files("lpips") / "weights/v0.1/vgg.pth").open("rb") as file:
+        model.load_state_dict(torch.load(file, "cpu", weights_only=False), strict=False)
     keys = model.net.state_dict()  # such as slice1.0.weight, for torchvision's features.0.weight
     model.net.load_state_dict({key: weights["features." + key.partition(".")[2]] for key in keys})
     return place(model, device).eval()

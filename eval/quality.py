@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from fundusbench.method import place
 from fundusbench.nn import pretrained
+from fundusbench.nn.pointwise import dilate_pointwise
 from fundusbench.nn.tensors import to_tensor
 from fundusbench.precision import disable_tf32
 from fundusbench.settings import Strict
@@ -66,7 +67,9 @@ def densenet(device: torch.device) -> nn.Module:
     with torch.device("meta"):
         network = torchvision.models.densenet121()
     network.load_state_dict(pretrained.load("densenet121"), assign=True)
-    return place(network.features, device).eval()
+    features = place(network.features, device).eval()
+    dilate_pointwise(features)
+    return features
 
 
 @torch.no_grad()

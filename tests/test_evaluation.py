@@ -61,7 +61,8 @@ def test_ssim_matches_scikit_image_across_tiles_of_which_some_are_equal(depth):
 
 def test_lpips_is_the_librarys_with_the_cached_trunk(monkeypatch):
     torch.manual_seed(0)
-    with pytest.warns(UserWarning):
+    with pytest.warns(UserWarning), monkeypatch.context() as patch:
+        patch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # or the library cannot read its own file
         library = lpips.lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
     trunk = {"features." + key.partition(".")[2]: value for key, value in library.net.state_dict().items()}
     monkeypatch.setattr(pretrained, "load", {"vgg16": trunk}.get)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
-from helpers import clinic_with, configure, edit, fundusbench, planned, run_here, steps_taken
+from helpers import REPOSITORY, clinic_with, configure, edit, fundusbench, planned, run_here, steps_taken
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,7 +24,10 @@ from fundusbench.packs import archive
 from fundusbench.packs.contents import without_paths
 from fundusbench.packs.images import differences, summarise
 from fundusbench.packs.scores import number
-from fundusbench.planning.protocol import disguised
+from fundusbench.planning.config import load_config
+from fundusbench.planning.plan import Plan
+from fundusbench.planning.protocol import disguised, measuring
+from fundusbench.plugins.discovery import read_measurement
 from fundusbench.report.formats import Table, inert, latex
 from fundusbench.util.files import read_rows
 
@@ -385,3 +388,12 @@ def test_scores_cannot_grow_without_limit_by_sharing_an_index(sender, tmp_path, 
         with monkeypatch.context() as patch, pytest.raises(BenchError, match=message):
             patch.setattr(f"fundusbench.packs.{limit}", value)
             tables(sender / "scores.zip", tmp_path, False)
+
+
+def test_the_published_pack_has_todays_measurements():
+    """If not, see planning/same_scores.yaml."""
+    with zipfile.ZipFile(REPOSITORY / "results/laptop/laptop.zip") as file:
+        packed = json.loads(file.read("pack.json"))["protocol"]["measurements"]
+    plan = Plan(load_config({"preset": "laptop", "methods": "identity"}))
+    assert len(packed) > 10
+    assert {name: measuring(plan, read_measurement(name)) for name in packed} == packed

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cache
 
+import yaml
 from pydantic import JsonValue
 
 from fundusbench.packs.contents import WITHHELD, Protocol, without_paths
@@ -20,6 +22,7 @@ from fundusbench.runtime.digests import Scope, code_of
 from fundusbench.runtime.recipes import INTERFACE, PLUMBING
 from fundusbench.settings import Values
 from fundusbench.util.files import fingerprint
+from fundusbench.util.paths import PACKAGE
 
 DATASET = "the data set"
 # Reading images, and saving and resuming a training, cannot change a score.
@@ -31,6 +34,17 @@ ALTERING = tuple(
     f"fundusbench.data.degradation.alterations.{name}" for name in ("plant_lesions", "erase_vessels")
 )
 REGISTERING = ("fundusbench.scoring.registration.register", "fundusbench.scoring.registration.View")
+
+
+@cache
+def same_scores() -> dict[str, str]:
+    return dict(yaml.load((PACKAGE / "planning/same_scores.yaml").read_text(), yaml.BaseLoader))
+
+
+def measuring_digest(roots: tuple[str, ...]) -> str:
+    """That of the first version of this code to give the same scores."""
+    digest = code_of(roots, MEASURING).digest
+    return same_scores().get(digest, digest)
 
 
 def protocol_of(plan: Plan, test_sets: list[TestSet]) -> Protocol:
@@ -73,12 +87,12 @@ def measuring(plan: Plan, plugin: Plugin[MeasurementMeta]) -> dict[str, JsonValu
         roots += ("fundusbench.scoring.pooled.pooled",)
     facts = {f"`{key}`": without_paths(value, disguised) for key, value in settings.items()}
     if "views" in getattr(meta, "needs", ()):
-        facts["the digest of the registration's code"] = code_of(REGISTERING, MEASURING).digest
+        facts["the digest of the registration's code"] = measuring_digest(REGISTERING)
     if getattr(meta, "judge", False):
         facts |= {f"the judge's `{key}`": value for key, value in plan.config.judge.model_dump().items()}
         facts["the judge's data"] = plan.config.vessels[0]
     return facts | {
-        "the digest of its code": code_of(roots, MEASURING).digest,
+        "the digest of its code": measuring_digest(roots),
         "the digest of its files": plan.own_files(plugin, settings),
         "its pretrained network": meta.model_dump(mode="json")["pretrained"],
     }
