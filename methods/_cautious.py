@@ -35,9 +35,13 @@ class Cautious(relight.Method):
         return maps[:, :9], maps[:, 9:]
 
     def enhance(self, low: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.enhance_with_gains(low)[0]
+
+    def enhance_with_gains(self, low: Tensor) -> tuple[Tensor, Tensor]:
         """The detail branch removes spots, and so acts only where the lighting was bad too."""
         low = low.contiguous()
         field = coverage(low)
-        lit = relit(low, field, *self.colour_field(low, field))
+        gains, offsets = self.colour_field(low, field)
+        lit = relit(low, field, gains, offsets)
         share = severity(low, lit, field)
-        return (lit.lerp(self.with_detail(lit, low, field), share) if share.any() else lit).clamp(0, 1)
+        return (lit.lerp(self.with_detail(lit, low, field), share) if share.any() else lit).clamp(0, 1), gains

@@ -3,6 +3,7 @@
 The photograph is mended, as by `relight`. If it still looks poor, its vessels are then revealed.
 """
 
+import threading
 from pathlib import Path
 
 from torch import Tensor
@@ -33,12 +34,16 @@ class Method(Enhancer):
     def __init__(self, settings: Strict, size: int) -> None:
         super().__init__(settings, size)
         self.mend, self.reveal = Cautious(relight.Settings(), size), Reveal()
+        self.latest = threading.local()  # the gains that `enhance` found, and for which images
 
     def load_released(self, weights: Path) -> None:
         self.load_state_dict(read_state(weights)["weights"])
 
     def gains(self, low: Tensor) -> Tensor:
-        return self.mend.gains(low)
+        is_known = hasattr(self.latest, "low") and self.latest.low.equal(low)
+        return self.latest.gains if is_known else self.mend.gains(low)
 
     def enhance(self, low: Tensor, mask: Tensor) -> Tensor:
-        return self.reveal(self.mend.enhance(low), mask)
+        mended, gains = self.mend.enhance_with_gains(low)
+        self.latest.low, self.latest.gains = low.clone(), gains
+        return self.reveal(mended, mask)

@@ -100,3 +100,12 @@ def test_the_lighting_of_a_mirror_image_is_the_mirror_image(restore):
     with torch.no_grad():
         gains, mirrored = restore.method.gains(low), restore.method.gains(low.flip(3))
     torch.testing.assert_close(mirrored.flip(3), gains, atol=1e-3, rtol=0)
+
+
+def test_gains_are_those_of_their_own_image_whatever_was_enhanced_before(restore):
+    method, mask = restore.method, torch.ones(1, 1, 256, 256)
+    first, second = torch.rand(2, 1, 3, 256, 256, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        method.enhance(first, mask)
+        for low in (first, second / 2):
+            torch.testing.assert_close(method.gains(low), method.mend.gains(low))

@@ -1,6 +1,6 @@
 """What a method changed in a small crop, and applying that to the photograph's own pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from fundusbench.nn.tensors import to_tensor
 from fundusbench.restoring.photograph import Sample
 from fundusbench.restoring.view import SIDE, Region
 
-STRIP = 16  # rows at a time, so that the work stays in the processor's cache
+STRIP = 32  # rows at a time, so that the work stays in the processor's cache
 CELLS = 64  # the side of a map of gains that a guard has edited
 CPU = torch.device("cpu")
 
@@ -108,25 +108,32 @@ def apply[Depth: Sample](
     pixels = result[top:bottom, left:right]
     inside = field.frame_mask()[top:bottom, left:right]
 
-    def strips(maps: Tensor) -> Iterator[Tensor]:
-        """The maps at the photograph's size. NumPy is far faster than torch at such thin products."""
-        wide = (
-            bicubic(maps, maps.shape[1], side)[..., left - x : right - x].transpose(0, 1).flatten(1).numpy()
-        )
+    def enlarged(maps: Tensor) -> Callable[[slice, slice], Tensor]:
+        """Any window of the maps at full size. NumPy is far faster than torch at such thin products."""
+        wide = bicubic(maps, maps.shape[1], side)[..., left - x : right - x].numpy()
         down = enlarging(maps.shape[1], side)[top - y : bottom - y].numpy()
-        for start in starts:
-            weights = down[start : start + STRIP]
-            first, last = np.flatnonzero(weights.any(0))[[0, -1]]
-            strip = weights[:, first : last + 1] @ wide[first : last + 1]
-            yield torch.from_numpy(strip).view(len(strip), len(maps), -1).transpose(0, 1)
 
-    starts = range(0, len(pixels), STRIP)
-    for start, matrices, levels in zip(
-        starts, strips(gains[0]), strips(white * offsets[0] + 0.5), strict=True
-    ):
+        def window(rows: slice, columns: slice) -> Tensor:
+            cells = span(down[rows])
+            return torch.from_numpy(down[rows, cells] @ wide[:, cells, columns])
+
+        return window
+
+    matrices_in, levels_in = enlarged(gains[0]), enlarged(white * offsets[0] + 0.5)
+    for start in range(0, len(pixels), STRIP):
         rows = slice(start, start + STRIP)
-        for column, colour in enumerate(cv2.split(pixels[rows])):
+        if not inside[rows].any():
+            continue
+        strip = rows, span(inside[rows])
+        matrices, levels = matrices_in(*strip), levels_in(*strip)
+        for column, colour in enumerate(cv2.split(pixels[strip])):
             levels.addcmul_(matrices[column::3], torch.from_numpy(colour).float())
         changed = cv2.merge(list(levels.clamp_(0, white).numpy().astype(image.dtype)))
-        cv2.copyTo(changed, inside[rows], pixels[rows])
+        cv2.copyTo(changed, inside[strip], pixels[strip])
     return result
+
+
+def span(values: NDArray) -> slice:
+    """The columns from the first to the last that is not all 0."""
+    used = np.flatnonzero(values.any(0))
+    return slice(used[0], used[-1] + 1)
