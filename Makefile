@@ -12,7 +12,7 @@ test: lint
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 
 # Without a GPU it simulates one, which needs g++.
 test-gpu: .venv/installed

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fundusbench.report.layout import BASELINE, Layout, Measure, Row
 from fundusbench.report.names import hashing, names_in
@@ -35,6 +36,7 @@ class ScoreFiles:
     def __init__(self, results: Path, layout: Layout) -> None:
         self.results, self.layout = results, layout
         self.hashing, self.names_in = cache(hashing), cache(names_in)
+        self.text, self.numbers = cache(self.read_text), cache(self.read_numbers)
         self.files: dict[Path, pd.DataFrame] = {}
 
     def file(self, run: str, source: str) -> pd.DataFrame:
@@ -75,32 +77,50 @@ class ScoreFiles:
         """Rows of `replicate`, `image`, `patient`, `value` and `failed`. A replicate is a seed."""
         frames = []
         for run in row.runs if row.has(measure) else []:
-            scores = self.read(row.folder(run, measure.source))
-            if measure.field in scores:
-                scores = scores[(scores[measure.field] != "") & (scores.get("part", "") == measure.part)]
-                values = pd.to_numeric(scores[measure.field].replace({"True": "1", "False": "0"}), "coerce")
+            folder = row.folder(run, measure.source)
+            if measure.field in (text := self.text(folder)):
+                values = self.numbers(folder, measure.field)
                 columns = {
-                    "image": scores["image"],
-                    "patient": scores["patient"],
-                    "replicate": run + scores.get("seed", ""),
-                    "value": values.where(np.isfinite(values)),
-                    "failed": scores["failed"].isin(["1", "True"]) if "failed" in scores else False,
+                    "image": text["image"],
+                    "patient": text["patient"],
+                    "replicate": run + text["seed"],
+                    "value": np.where(np.isfinite(values), values, np.nan),
+                    "failed": np.isin(text["failed"], ["1", "True"]),
                 }
-                frames.append(pd.DataFrame(columns))
+                chosen = (text[measure.field] != "") & (text["part"] == measure.part)
+                frames.append(pd.DataFrame({key: column[chosen] for key, column in columns.items()}))
         return pd.concat(frames) if frames else pd.DataFrame(columns=["image", "replicate", "value"])
+
+    def read_text(self, folder: str) -> dict[str, NDArray[np.object_]]:
+        """A file's columns as arrays, which are far quicker to pick from. Optional ones are filled in."""
+        scores = self.read(folder)
+        optional = dict.fromkeys(["seed", "part", "failed"], np.full(len(scores), "", object))
+        return optional | {key: scores[key].to_numpy(object) for key in scores.columns}
+
+    def read_numbers(self, folder: str, field: str) -> NDArray[np.float64]:
+        return pd.to_numeric(
+            self.read(folder)[field].replace({"True": "1", "False": "0"}), "coerce"
+        ).to_numpy(float)
 
 
 def on_common_images(scores: dict[str, pd.DataFrame]) -> tuple[dict[str, pd.DataFrame], Coverage]:
     """Means over different images cannot be compared. A row with an empty seed is left out instead."""
     every = {image for frame in scores.values() for image in frame["image"].tolist()}
-    counted = {key: frame.groupby("replicate")["value"].count() for key, frame in scores.items()}
-    measured = {key: scores[key] for key, counts in counted.items() if len(counts) and counts.all()}
-    common = set(every) if measured else set()
-    for frame in measured.values():
-        counts = frame.dropna().drop_duplicates(["image", "replicate"])["image"].value_counts()
-        common &= set(counts.index[counts == frame["replicate"].nunique()].tolist())
-    kept = {key: frame[frame["image"].isin(common)].dropna() for key, frame in measured.items() if common}
+    by_seed = {key: measured_images(frame) for key, frame in scores.items()}
+    measured = [key for key, seeds in by_seed.items() if seeds and all(seeds)]
+    common = every.intersection(*(seed for key in measured for seed in by_seed[key])) if measured else set()
+    kept = {
+        key: scores[key][scores[key]["image"].isin(common) & scores[key]["value"].notna()]
+        for key in measured
+        if common
+    }
     return kept, Coverage(len(common), len(every))
+
+
+def measured_images(scores: pd.DataFrame) -> list[set[str]]:
+    """For each replicate, those that have a value."""
+    images, replicates, values = (scores[key].to_numpy() for key in ("image", "replicate", "value"))
+    return [set(images[(replicates == each) & pd.notna(values)]) for each in set(replicates)]
 
 
 class Summary:

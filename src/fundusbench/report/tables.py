@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -154,7 +155,7 @@ class Tables:
             frame = pd.DataFrame(records, columns=["label", "source", *map(inert, comparison.header[1:])])
             frames["published"] = frame.replace("–", "").assign(preset=layout.preset)
         if layout.by_degradation:
-            frames[DEGRADATIONS] = self.by_degradation()
+            frames[DEGRADATIONS] = self.by_degradation
         return frames | {"comparisons": self.comparisons()}
 
     def frame(
@@ -189,6 +190,7 @@ class Tables:
             records.append(record | {"remarks": inert(" ".join(row.remarks))})
         return pd.DataFrame(records)
 
+    @cached_property
     def by_degradation(self) -> pd.DataFrame:
         rows = [row for row in self.layout.rows if not (row.is_reference or DEGRADATIONS in row.lacks)]
         frames = []

@@ -6,13 +6,15 @@ that over seeds are added, and the sum gets a t distribution with Satterthwaite'
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import chi2, norm, spearmanr, t
+from scipy.special import chdtri, stdtr, stdtrit  # χ² and Student's t, without the overhead of scipy.stats
+from scipy.stats import norm, spearmanr
 
 ALPHA = 0.05
 
@@ -34,7 +36,7 @@ class Sample:
         seeds = scores.groupby("replicate", sort=False)["value"].mean()
         return cls(influence * len(influence) / len(images), seeds, family)
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(self.seeds.mean())
 
@@ -48,13 +50,13 @@ class Estimate:
     @property
     def margin(self) -> float:
         """Half the width of the 95% interval."""
-        return float(t.isf(ALPHA / 2, self.freedom)) * self.error
+        return float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.error
 
     @property
     def p(self) -> float:
         """Two-sided, against a true value of 0."""
         if self.error > 0:
-            return float(2 * t.sf(abs(self.value) / self.error, self.freedom))
+            return float(2 * stdtr(self.freedom, -abs(self.value) / self.error))
         return 0.0 if self.error == 0 and self.value != 0 else 1.0
 
 
@@ -64,7 +66,7 @@ def estimate(terms: Iterable[tuple[float, Sample]]) -> Estimate:
     Seeds are independent, except within a family, where the luck of a shared first phase cancels.
     """
     weights, samples = zip(*terms, strict=True)
-    patients = pd.concat([sample.patients for sample in samples], axis=1).dropna().to_numpy() @ weights
+    patients = side_by_side([sample.patients for sample in samples]) @ weights
     families: dict[object, NDArray[np.float64]] = {}
     for place, (weight, sample) in enumerate(zip(weights, samples, strict=True)):
         family = sample.family or place
@@ -77,8 +79,15 @@ def estimate(terms: Iterable[tuple[float, Sample]]) -> Estimate:
         return Estimate(value, 0.0 if len(variances) else np.nan)
     # Three seeds that happen to agree would earn too many degrees of freedom, and coverage would fall to
     # 91%. So for this count alone, each variance is taken at the upper quartile of what it might be.
-    plausible = variances * (counts - 1) / chi2.ppf(0.25, counts - 1)
+    plausible = variances * (counts - 1) / chdtri(counts - 1, 0.75)
     return Estimate(value, variances.sum() ** 0.5, plausible.sum() ** 2 / (plausible**2 / (counts - 1)).sum())
+
+
+def side_by_side(columns: list[pd.Series]) -> NDArray[np.float64]:
+    """The patients that all have. Nearly always they have the same, and need no slow alignment."""
+    if all(each.index.equals(columns[0].index) for each in columns):
+        return np.column_stack([each.to_numpy() for each in columns])
+    return pd.concat(columns, axis=1).dropna().to_numpy()
 
 
 def gap_share(method: Sample, floor: Sample, ceiling: Sample) -> Estimate:

@@ -79,7 +79,7 @@ def score_plots(tables: Tables) -> Iterator[Drawing]:
         )
         yield Drawing("differences", "Paired differences", caption, plots.differences(tables, headline))
     headline = list({each.name: each for each in layout.by_degradation if "table1" in each.tables}.values())
-    if headline and len(frame := tables.by_degradation()):
+    if headline and len(frame := tables.by_degradation):
         caption = (
             "The same trained models on cofe-Net's seven types, whose digits switch blur, spots and "
             "illumination, and on four faults that no method trained on, from severity 1 to 3. "
