@@ -10,6 +10,7 @@ import pytest
 
 from fundusbench.planning.unlocking import SNAKEMAKE_LOCKS
 from fundusbench.runtime import locks
+from fundusbench.util.files import replacing_shared
 
 HOLDER = """
 import errno, fcntl, pathlib, socket, sys, time
@@ -72,3 +73,13 @@ def test_snakemakes_lock_is_cleared_only_once_its_run_is_dead(folder):
         assert SNAKEMAKE_LOCKS.exists()
     with started(RUN):
         assert not SNAKEMAKE_LOCKS.exists()
+
+
+def test_two_writers_of_a_shared_file_leave_one_whole_version(tmp_path):
+    path = tmp_path / "checksums.json"
+    with replacing_shared(path) as slow:
+        slow.write_text("slow")
+        with replacing_shared(path) as quick:
+            quick.write_text("quick")
+        assert path.read_text() == "quick"
+    assert path.read_text() == "slow" and list(tmp_path.iterdir()) == [path]

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from fundusbench.errors import BenchError
 from fundusbench.settings import Strict
-from fundusbench.util.files import checksum, fingerprint, replacing
+from fundusbench.util.files import checksum, fingerprint, replacing_shared
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -87,7 +87,7 @@ def fetch(weights: Weights) -> Path:
     if not path.exists():
         from huggingface_hub import hf_hub_download
 
-        with replacing(path) as partial, tempfile.TemporaryDirectory(dir=partial.parent) as folder:
+        with replacing_shared(path) as partial, tempfile.TemporaryDirectory(dir=partial.parent) as folder:
             try:
                 file = hf_hub_download(
                     source.repository, source.file, revision=source.revision, local_dir=folder

@@ -18,7 +18,7 @@ from fundusbench.planning.tables import plan_tables
 from fundusbench.runtime.job import PLAN_VARIABLE, PlannedJob, SavedPlan
 from fundusbench.runtime.models import read_model
 from fundusbench.settings import Values
-from fundusbench.util.files import fingerprint, replacing
+from fundusbench.util.files import fingerprint, replacing_shared
 
 OUTDATED = (
     SCRATCH / "code-settings-or-data-changed"
@@ -83,7 +83,7 @@ class Session:
     def save(self) -> None:
         text = self.plan.model_dump_json()
         if not (path := SCRATCH / "plans" / f"{fingerprint(text)}.json").exists():
-            with replacing(path) as partial:
+            with replacing_shared(path) as partial:
                 partial.write_text(text, encoding="utf-8")
         os.environ[PLAN_VARIABLE] = str(path)
 

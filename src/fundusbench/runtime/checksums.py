@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fundusbench.util.files import checksum, replacing
+from fundusbench.util.files import checksum, replacing_shared
 
 
 class Stamp(NamedTuple):
@@ -49,5 +49,5 @@ class Checksums:
 
     def save(self) -> None:
         if self.memory and self.learnt:
-            with replacing(self.memory) as partial:
+            with replacing_shared(self.memory) as partial:
                 partial.write_text(json.dumps(self.known))

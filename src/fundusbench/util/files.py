@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,6 +26,15 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_shared(path: Path) -> Iterator[Path]:
+    """`replacing`, for a file that several processes may write at once. The last of them wins."""
+    own = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    with replacing(own) as partial:
+        yield partial
+    own.replace(path)
 
 
 @contextmanager
