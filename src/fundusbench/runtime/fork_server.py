@@ -27,6 +27,8 @@ from fundusbench.runtime.preloading import preload, reseed, source_stamps
 from fundusbench.runtime.stage import cpu_environment
 
 POLL_SECONDS = 1  # a dead job's sentinel stays silent as long as any process that it has forked lives
+# Huge pages, and freed memory kept for the next tensor, spare the jobs a third of their time in the kernel.
+ALLOCATOR = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}"
 
 
 def start(launch: Path, threads: int) -> None:
@@ -36,6 +38,7 @@ def start(launch: Path, threads: int) -> None:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
+        env={"GLIBC_TUNABLES": ALLOCATOR} | os.environ,
     )
     assert server.stdout
     os.environ[SERVER_VARIABLE] = server.stdout.readline().removesuffix("\n")
