@@ -31,4 +31,4 @@ class CofaceLoss(TopologyLoss):
     def of_tile(self, tile: Values) -> list[Values]:
         finite = (tile.take(pairs) for pairs in by_cofaces(tile))
         components, loops = (points[np.diff(points)[:, 0] > self.threshold] for points in finite)
-        return [np.array([*components, (tile.min(), np.inf)]), loops]
+        return [np.vstack([components, [tile.min(), np.inf]]), loops]  # type: ignore[type-var, list-item]
