@@ -36,17 +36,15 @@ class ScoreFiles:
     def __init__(self, results: Path, layout: Layout) -> None:
         self.results, self.layout = results, layout
         self.hashing, self.names_in = cache(hashing), cache(names_in)
+        self.read = cache(self.read_file)
         self.text, self.numbers = cache(self.read_text), cache(self.read_numbers)
-        self.files: dict[Path, pd.DataFrame] = {}
 
     def file(self, run: str, source: str) -> pd.DataFrame:
         return self.read(f"{run}/{source}")
 
-    def read(self, folder: str) -> pd.DataFrame:
+    def read_file(self, folder: str) -> pd.DataFrame:
         """As text, in which an empty cell does not apply and `nan` could not be measured."""
-        if (path := self.results / folder / "scores.csv") not in self.files:
-            self.files[path] = pd.read_csv(path, dtype=str, keep_default_na=False)
-        return self.files[path]
+        return pd.read_csv(self.results / folder / "scores.csv", dtype=str, keep_default_na=False)
 
     def count(self, row: Row, measure: Measure) -> int | None:
         """How many things a column rests on, if its task says."""
